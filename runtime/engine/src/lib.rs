@@ -1,0 +1,44 @@
+//! The one wasmtime configuration.
+//!
+//! Precompiled code loads only into an engine with the settings that compiled it, so the
+//! build script that compiles the built-in agents and the sandbox both come here.
+
+use wasmtime::{Config, Engine, WasmFeatures};
+
+/// CPython needs this much to turn runaway recursion into `RecursionError` before it traps.
+const WASM_STACK: usize = 32 << 20;
+
+/// What a running guest's stack takes of its process's address space.
+pub const STACK_RESERVATION: usize = WASM_STACK + (2 << 20);
+
+/// An engine for this machine.
+pub fn native() -> wasmtime::Result<Engine> {
+    Engine::new(&config())
+}
+
+/// An engine whose code runs on every processor of `target`, for code that ships in the binary.
+pub fn portable(target: &str) -> wasmtime::Result<Engine> {
+    Engine::new(config().target(target)?)
+}
+
+fn config() -> Config {
+    let mut config = Config::new();
+    config
+        .consume_fuel(true)
+        .max_wasm_stack(WASM_STACK)
+        .async_stack_size(STACK_RESERVATION)
+        .wasm_backtrace_max_frames(None)
+        .generate_address_map(false)
+        .native_unwind_info(false)
+        // No guest needs these, and most of wasmtime's advisories have been in such features.
+        .wasm_features(
+            WasmFeatures::GC
+                | WasmFeatures::EXCEPTIONS
+                | WasmFeatures::THREADS
+                | WasmFeatures::MEMORY64
+                | WasmFeatures::RELAXED_SIMD
+                | WasmFeatures::CM_ASYNC,
+            false,
+        );
+    config
+}

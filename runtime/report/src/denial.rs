@@ -1,0 +1,45 @@
+//! What a guest was refused.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+/// A guest can be refused without end, so only this many of each key are kept.
+const KEPT_PER_KEY: usize = 8;
+
+/// One refusal.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Denial {
+    /// The policy key that would grant it, if any can.
+    pub key: Option<String>,
+    /// What was refused.
+    pub what: String,
+}
+
+impl Denial {
+    /// A refusal that changing `key` would lift.
+    pub fn new(key: &str, what: impl AsRef<str>) -> Self {
+        Self { key: Some(key.to_owned()), ..Self::always(what) }
+    }
+
+    /// A refusal that no policy lifts.
+    pub fn always(what: impl AsRef<str>) -> Self {
+        Self { key: None, what: crate::shorten(what.as_ref(), 300) }
+    }
+
+    /// Adds this to `denials`, unless they say it already.
+    pub fn add_to(self, denials: &mut Vec<Self>) {
+        if !denials.contains(&self) && denials.iter().filter(|denial| denial.key == self.key).count() < KEPT_PER_KEY {
+            denials.push(self);
+        }
+    }
+}
+
+impl fmt::Display for Denial {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match &self.key {
+            Some(key) => write!(f, "denied {} (the policy key `{key}` would grant it)", self.what),
+            None => write!(f, "denied {} (no policy grants that)", self.what),
+        }
+    }
+}

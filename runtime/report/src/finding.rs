@@ -1,0 +1,86 @@
+//! What a review found.
+
+use serde::{Deserialize, Serialize};
+
+use crate::Severity;
+use crate::words::words;
+
+words! {
+    /// What a finding rests on.
+    Basis {
+        /// An agent's word, which the coordinator may overrule.
+        Opinion = "opinion",
+        /// A pattern that the host matched itself.
+        Rule = "rule",
+        /// A linter's result that the operator supplied.
+        Linter = "linter",
+    }
+}
+
+/// Whether `text` has the form of a finding's id: twelve hexadecimal digits.
+pub fn is_finding_id(text: &str) -> bool {
+    text.len() == 12 && text.bytes().all(|byte| byte.is_ascii_hexdigit())
+}
+
+/// A problem at a place in the head revision.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Finding {
+    /// Stays the same when its lines move or its file is renamed.
+    pub id: String,
+    /// Who reported it.
+    pub agent: String,
+    /// How much it matters.
+    pub severity: Severity,
+    /// Its file, relative to the repository's root.
+    pub path: String,
+    /// Its first line, from 1. In a deleted file, lines are the base's.
+    pub line: u32,
+    /// Its last line.
+    pub end_line: u32,
+    /// One line that says what is wrong.
+    pub title: String,
+    /// Why, and what to do.
+    pub body: String,
+    /// The rule that it breaches.
+    pub rule: Option<String>,
+    /// What it rests on.
+    pub basis: Basis,
+    /// Whether its lines lie within the diff's hunks.
+    pub in_diff: bool,
+    /// Its lines with a little context, except in a hidden or binary file.
+    pub excerpt: Option<Excerpt>,
+    /// What the coordinator or the host did to it, and why.
+    pub history: Vec<String>,
+}
+
+/// Some lines of a file, with credentials masked.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Excerpt {
+    /// The number of the first.
+    pub first_line: u32,
+    /// The lines, without their endings.
+    pub lines: Vec<String>,
+}
+
+/// A finding that did not stand.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Dropped {
+    /// The finding as it was.
+    #[serde(flatten)]
+    pub finding: Finding,
+    /// Who dropped it.
+    pub by: String,
+    /// Why.
+    pub reason: String,
+}
+
+/// A credential on a line that is marked as allowed.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Allowed {
+    /// Its file.
+    pub path: String,
+    /// Its line.
+    pub line: u32,
+    /// What kind it is.
+    pub kind: String,
+}

@@ -1,0 +1,159 @@
+//! Makes untrusted text inert. Every rendering passes such text through here.
+
+use std::fmt::Write;
+
+/// Invisible, and enough to keep a forge from seeing a mention, a reference or an address.
+const JOINER: char = '\u{2060}';
+
+/// Characters that move a terminal's cursor or reorder what a reader sees.
+fn is_active(c: char) -> bool {
+    c.is_control()
+        || matches!(c, '\u{061c}' | '\u{200e}' | '\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+}
+
+/// One line for a terminal or a CI log. It must not stand first on its line, where `::` would
+/// start a workflow command.
+pub fn line(text: &str) -> String {
+    let mut out = String::with_capacity(text.len());
+    for c in text.chars() {
+        if is_active(c) && c != '\t' { out.extend(c.escape_debug()) } else { out.push(c) }
+    }
+    // Runners obey these anywhere in a line.
+    out.replace("##[", "#\\#[").replace("##vso[", "#\\#vso[").replace("##teamcity[", "#\\#teamcity[")
+}
+
+/// Lines for a terminal or a CI log, each behind `gutter`, which must hold more than blanks.
+pub fn block(text: &str, gutter: &str) -> String {
+    text.lines().map(|text| format!("{}\n", format!("{gutter}{}", line(text)).trim_end())).collect()
+}
+
+/// A program's output for a terminal or a CI log, with its lines where they were.
+pub fn output(text: &str) -> String {
+    let escape =
+        |text: &str| if text.trim_start().starts_with("::") { format!("\\{}", line(text)) } else { line(text) };
+    text.split('\n').map(|text| escape(text.strip_suffix('\r').unwrap_or(text))).collect::<Vec<_>>().join("\n")
+}
+
+/// A JSON document that means the same and does nothing when it is printed.
+pub fn json(value: &impl serde::Serialize) -> String {
+    let plain = serde_json::to_string_pretty(value).expect("reports are plain data");
+    let mut out = String::with_capacity(plain.len() + 1);
+    let mut previous = ' ';
+    for c in plain.chars() {
+        if (is_active(c) && c != '\n') || (c == '#' && previous == '#') {
+            let _ = write!(out, "\\u{:04x}", c as u32);
+        } else {
+            out.push(c);
+        }
+        previous = c;
+    }
+    out + "\n"
+}
+
+/// One line of Markdown that shows `text`. Its `code spans` stay code; nothing else is markup.
+pub fn markdown_line(text: &str) -> String {
+    let text = line(text.trim());
+    let pieces: Vec<&str> = text.split('`').collect();
+    let paired = pieces.len() % 2 == 1
+        && !pieces.iter().skip(1).take(pieces.len().saturating_sub(2)).any(|piece| piece.trim().is_empty());
+    if !paired {
+        return escape(&text);
+    }
+    pieces
+        .iter()
+        .enumerate()
+        .map(|(index, piece)| if index % 2 == 1 { markdown_code(piece) } else { escape(piece) })
+        .collect()
+}
+
+fn escape(text: &str) -> String {
+    let mut out = String::with_capacity(text.len());
+    for (index, c) in text.char_indices() {
+        let first = text[..index].bytes().all(|byte| byte.is_ascii_digit());
+        // GitLab runs a line that starts with a slash as a command.
+        if index == 0 && c == '/' {
+            out.push(JOINER);
+        }
+        if "\\`*_[]<>&|~$!#{}".contains(c) || (first && "-+=.):".contains(c)) {
+            out.push('\\');
+        }
+        out.push(c);
+        let before = &text.as_bytes()[index.saturating_sub(3)..index];
+        if matches!(c, '@' | '#')
+            || text[index..].starts_with(":/")
+            || (c == '.' && before.eq_ignore_ascii_case(b"www"))
+        {
+            out.push(JOINER);
+        }
+    }
+    out
+}
+
+/// A Markdown code span that shows `text`.
+pub fn markdown_code(text: &str) -> String {
+    let text = line(text);
+    let fence = "`".repeat(longest_backtick_run(&text) + 1);
+    let pad = if text.contains('`') { " " } else { "" };
+    format!("{fence}{pad}{text}{pad}{fence}")
+}
+
+/// A fenced Markdown block that shows `text`.
+pub fn markdown_fence(language: &str, text: &str) -> String {
+    let fence = "`".repeat(longest_backtick_run(text).max(2) + 1);
+    format!("{fence}{language}\n{}\n{fence}\n", output(text.trim_end_matches('\n')))
+}
+
+/// Markdown paragraphs that show `text`. Its fenced blocks stay code.
+pub fn markdown_text(text: &str) -> String {
+    let mut out = String::new();
+    let mut lines = text.lines();
+    while let Some(text) = lines.next() {
+        if text.trim_start().starts_with("```") {
+            let code: Vec<&str> = lines.by_ref().take_while(|text| text.trim() != "```").collect();
+            out += &format!("\n{}\n", markdown_fence("", &code.join("\n")));
+        } else {
+            out += &format!("{}\n", markdown_line(text));
+        }
+    }
+    out
+}
+
+fn longest_backtick_run(text: &str) -> usize {
+    text.split(|c| c != '`').map(str::len).max().unwrap_or(0)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const HOSTILE: &str = "\u{1b}[2J\u{9b}\u{202e}\n::error::x\n  ::stop-commands::y\r###[error]z ##vso[task]";
+
+    #[test]
+    fn nothing_in_a_log_is_an_escape_or_a_command() {
+        for shown in [
+            format!("x {}", line(HOSTILE)),
+            block(HOSTILE, " | "),
+            output(HOSTILE),
+            json(&HOSTILE),
+            markdown_text(HOSTILE),
+        ] {
+            assert!(!shown.chars().any(|c| is_active(c) && c != '\n'), "{shown}");
+            assert!(!shown.contains("##[") && !shown.contains("##vso["), "{shown}");
+            assert!(shown.lines().all(|line| !line.trim_start().starts_with("::")), "{shown}");
+        }
+        assert_eq!(serde_json::from_str::<String>(&json(&HOSTILE)).unwrap(), HOSTILE);
+    }
+
+    #[test]
+    fn markdown_keeps_code_and_disarms_the_rest() {
+        for (text, expected) in [
+            ("use `a<b>` here", "use `a<b>` here"),
+            ("![x](http://e/x) <img>", "\\!\\[x\\](http:\u{2060}//e/x) \\<img\\>"),
+            ("/merge @all", "\u{2060}/merge @\u{2060}all"),
+            ("`` <b> `", "\\`\\` \\<b\\> \\`"),
+        ] {
+            assert_eq!(markdown_line(text), expected);
+        }
+        assert_eq!(markdown_fence("diff", "+````\n"), "`````diff\n+````\n`````\n");
+    }
+}

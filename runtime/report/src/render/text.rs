@@ -1,0 +1,119 @@
+//! The report for a terminal. It is always coloured: the stream that prints it strips that.
+
+use annotate_snippets::{AnnotationKind, Group, Level, Origin, Renderer, Snippet};
+use anstyle::{AnsiColor, Style};
+
+use super::{coverage_summary, credit, evidence, findings_summary, fix_for, remarks, usage_summary};
+use crate::{Finding, Fix, Report, Severity, Status, Verdict, Verification, inert};
+
+const GUTTER: &str = "   | ";
+const BOLD: Style = Style::new().bold();
+const DIM: Style = Style::new().dimmed();
+
+/// A longer list of files would bury the findings.
+const FILES_LISTED: usize = 40;
+
+fn bold(colour: AnsiColor) -> Style {
+    colour.on_default().bold()
+}
+
+/// Renders a report.
+pub fn text(report: &Report) -> String {
+    let mut out = String::new();
+    for finding in &report.findings {
+        out += &snippet(finding);
+        out += &inert::block(&finding.body, "   = ");
+        for note in finding.history.iter().chain([&credit(finding)]) {
+            out += &format!("   {DIM}= {}{DIM:#}\n", inert::line(note));
+        }
+        if let Some(fix) = fix_for(report, finding) {
+            out += &fix_text(fix);
+        }
+        out.push('\n');
+    }
+    let mut files: Vec<_> = report.files.iter().collect();
+    files.sort_by_key(|file| std::cmp::Reverse(file.coverage));
+    for file in files.iter().take(FILES_LISTED) {
+        let reason = file.reason.as_ref().map(|reason| format!(": {reason}")).unwrap_or_default();
+        let detail = inert::line(&format!("{} (+{} -{}){reason}", file.path, file.added, file.removed));
+        out += &format!("{DIM}{:>10}{DIM:#}  {detail}\n", file.coverage);
+    }
+    if files.len() > FILES_LISTED {
+        out += &format!("{:>10}  {} more files, which --format json lists\n", "and", files.len() - FILES_LISTED);
+    }
+    for (label, remark) in remarks(report) {
+        out += &format!("{BOLD}{label:>10}{BOLD:#}  {}\n", inert::line(&remark));
+    }
+    let style = bold(match report.verdict {
+        Verdict::Approve => AnsiColor::Green,
+        Verdict::Comment => AnsiColor::Cyan,
+        Verdict::Revise | Verdict::Incomplete => AnsiColor::Yellow,
+        Verdict::Block => AnsiColor::Red,
+    });
+    out += &format!(
+        "\n{style}{}{style:#}: {} in {}\n",
+        report.verdict,
+        findings_summary(report),
+        coverage_summary(report)
+    );
+    out + &format!("{DIM}{}{DIM:#}\n", usage_summary(&report.usage))
+}
+
+fn snippet(finding: &Finding) -> String {
+    let level = match finding.severity {
+        Severity::Critical => Level::ERROR.with_name("critical"),
+        Severity::Warning => Level::WARNING,
+        Severity::Suggestion => Level::INFO.with_name("suggestion"),
+    };
+    let (title, path) = (inert::line(&finding.title), inert::line(&finding.path));
+    let group = Group::with_title(level.primary_title(&title));
+    let Some(excerpt) = &finding.excerpt else {
+        return Renderer::styled().render(&[group.element(Origin::path(&path).line(finding.line as usize))]) + "\n";
+    };
+    let mut source = String::new();
+    let (mut start, mut end) = (None, 0);
+    for (number, line) in (excerpt.first_line..).zip(&excerpt.lines) {
+        let line = inert::line(line);
+        if (finding.line..=finding.end_line).contains(&number) {
+            start.get_or_insert(source.len() + line.len() - line.trim_start().len());
+            end = source.len() + line.len();
+        }
+        source += &line;
+        source.push('\n');
+    }
+    let snippet = Snippet::source(&source).path(&path).line_start(excerpt.first_line as usize).fold(false);
+    let span = AnnotationKind::Primary.span(start.unwrap_or(0)..end);
+    Renderer::styled().render(&[group.element(snippet.annotation(span))]) + "\n"
+}
+
+fn fix_text(fix: &Fix) -> String {
+    let mut out = format!("  fix {}", judgement(&fix.verification));
+    if !fix.verification.status.is_proposed() {
+        return out + "   = not proposed\n";
+    }
+    for line in fix.patch.lines().filter(|line| !line.starts_with("diff --git ")) {
+        let style = match line.as_bytes().first() {
+            Some(b'+') => AnsiColor::Green.on_default(),
+            Some(b'-') => AnsiColor::Red.on_default(),
+            _ => Style::new(),
+        };
+        out += &format!("{}\n", format!("{GUTTER}{style}{}{style:#}", inert::line(line)).trim_end());
+    }
+    out
+}
+
+fn judgement(verification: &Verification) -> String {
+    let style = bold(match verification.status {
+        Status::Verified | Status::NoRegression => AnsiColor::Green,
+        Status::Untested => AnsiColor::Yellow,
+        Status::Rejected => AnsiColor::Red,
+    });
+    let lines: String = evidence(verification).iter().map(|line| format!("   = {}\n", inert::line(line))).collect();
+    format!("{style}{}{style:#}: {}\n{lines}", verification.status, inert::line(&verification.reason))
+}
+
+/// Renders the result of `palisade verify`.
+pub fn verification_text(verification: &Verification) -> String {
+    let output = if verification.status.is_proposed() { "" } else { &verification.output };
+    inert::block(output, GUTTER) + &judgement(verification)
+}

@@ -1,0 +1,182 @@
+//! The whole result of a review.
+
+use serde::{Deserialize, Serialize};
+
+use crate::words::words;
+use crate::{Allowed, Denial, Dropped, Finding, Tier, Verdict, Verification};
+
+/// The result of a review, as `--format json` prints it.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Report {
+    /// [`FORMAT`](crate::FORMAT).
+    pub format: u32,
+    /// The verdict.
+    pub verdict: Verdict,
+    /// How much review the change deserved.
+    pub tier: Tier,
+    /// The merge base.
+    pub base: String,
+    /// The head commit. With `working_tree`, the commit that it stands on.
+    pub head: String,
+    /// Whether uncommitted work was included.
+    pub working_tree: bool,
+    /// Every changed file.
+    pub files: Vec<FileRecord>,
+    /// What stands, worst first.
+    pub findings: Vec<Finding>,
+    /// The best attempt for each finding that a fixer took up. Only some are proposed.
+    pub fixes: Vec<Fix>,
+    /// Every run of an agent.
+    pub agents: Vec<AgentRecord>,
+    /// What the models cost.
+    pub usage: Usage,
+    /// Findings that did not stand.
+    pub dropped: Vec<Dropped>,
+    /// Credentials on lines marked as allowed.
+    pub allowed: Vec<Allowed>,
+    /// Why the review is incomplete.
+    pub failures: Vec<String>,
+    /// What else a reader should know.
+    pub notes: Vec<String>,
+    /// How guests were confined.
+    pub isolation: Isolation,
+    /// A digest of the agents, models and rules. A re-review builds only on a report with the same.
+    pub setup: String,
+}
+
+words! {
+    /// What was done with a file.
+    Coverage {
+        /// A model read it.
+        Reviewed = "reviewed",
+        /// Only rules read it, because no model was in use.
+        RulesOnly = "rules-only",
+        /// It was kept from models for a stated reason.
+        Skipped = "skipped",
+        /// A model should have read it, and did not.
+        Failed = "failed",
+    }
+}
+
+/// One changed file.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct FileRecord {
+    /// Its path in the head, or in the base if it was deleted.
+    pub path: String,
+    /// Its path in the base, if it was renamed.
+    pub old_path: Option<String>,
+    /// Lines added.
+    pub added: u32,
+    /// Lines removed.
+    pub removed: u32,
+    /// What was done with it.
+    pub coverage: Coverage,
+    /// Why, or what is unusual about it.
+    pub reason: Option<String>,
+    /// Its git object id in the base.
+    pub base_blob: Option<String>,
+    /// Its git object id in the head.
+    pub head_blob: Option<String>,
+}
+
+/// A patch for a finding, with what testing it showed.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Fix {
+    /// The finding's id.
+    pub finding: String,
+    /// A patch for `git apply`, against the head.
+    pub patch: String,
+    /// How many different patches were tested for this finding.
+    pub attempts: usize,
+    /// What testing showed.
+    #[serde(flatten)]
+    pub verification: Verification,
+}
+
+words! {
+    /// How an agent's run ended.
+    AgentOutcome {
+        /// It did its work.
+        Finished = "finished",
+        /// It gave up, as when its model failed.
+        Failed = "failed",
+        /// It used up its fuel.
+        OutOfFuel = "out-of-fuel",
+        /// It asked for more memory than it may have.
+        OutOfMemory = "out-of-memory",
+        /// It ran out of time.
+        TimedOut = "timed-out",
+        /// It trapped.
+        Trapped = "trapped",
+    }
+}
+
+/// One run of one agent.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct AgentRecord {
+    /// The agent.
+    pub name: String,
+    /// Which part of a split change it read, from 1.
+    pub part: Option<usize>,
+    /// How it ended.
+    pub outcome: AgentOutcome,
+    /// Why, unless it finished.
+    pub error: Option<String>,
+    /// The fuel that it used.
+    pub fuel: u64,
+    /// Wall-clock time.
+    pub millis: u64,
+    /// The models that answered it.
+    pub models: Vec<String>,
+    /// What they cost.
+    pub usage: Usage,
+    /// What it was refused.
+    pub denials: Vec<Denial>,
+    /// What it printed.
+    pub output: String,
+}
+
+/// Tokens and money.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+pub struct Usage {
+    /// All input, cached or not.
+    pub input_tokens: u64,
+    /// The part of the input that the provider's cache served.
+    pub cached_tokens: u64,
+    /// Output, reasoning included.
+    pub output_tokens: u64,
+    /// Unknown if no request was sent, or a model has no price.
+    pub cost_usd: Option<f64>,
+    /// Requests that a provider answered.
+    pub calls: u64,
+}
+
+impl Usage {
+    /// Input and output together.
+    pub fn tokens(&self) -> u64 {
+        self.input_tokens + self.output_tokens
+    }
+}
+
+impl std::ops::AddAssign for Usage {
+    fn add_assign(&mut self, other: Self) {
+        self.cost_usd = match (self.calls, other.calls) {
+            (0, _) => other.cost_usd,
+            (_, 0) => self.cost_usd,
+            _ => self.cost_usd.zip(other.cost_usd).map(|(a, b)| a + b),
+        };
+        self.input_tokens += other.input_tokens;
+        self.cached_tokens += other.cached_tokens;
+        self.output_tokens += other.output_tokens;
+        self.calls += other.calls;
+    }
+}
+
+/// How guests were confined.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Isolation {
+    /// Whether the kernel confined every process that ran a guest.
+    pub second_wall: bool,
+    /// Why not.
+    pub reason: Option<String>,
+}

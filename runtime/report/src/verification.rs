@@ -1,0 +1,90 @@
+//! What testing a patch showed.
+
+use serde::{Deserialize, Serialize};
+
+use crate::Denial;
+use crate::words::words;
+
+words! {
+    /// The judgement of a patch, from worst to best.
+    Status {
+        /// It does not apply, makes a test worse, or edits what judges it.
+        Rejected = "rejected",
+        /// No test that can run here loads the patched code.
+        Untested = "untested",
+        /// No test got worse, and passing tests loaded the patched code.
+        NoRegression = "no-regression",
+        /// A test that failed now passes, and none got worse.
+        Verified = "verified",
+    }
+}
+
+impl Status {
+    /// Whether a fix with this status is proposed.
+    pub fn is_proposed(self) -> bool {
+        self >= Self::NoRegression
+    }
+
+    /// The exit code of `palisade verify`.
+    pub fn exit_code(self) -> u8 {
+        match self {
+            Self::Verified | Self::NoRegression => 0,
+            Self::Rejected => 1,
+            Self::Untested => 3,
+        }
+    }
+}
+
+/// How many tests ended each way.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+pub struct Counts {
+    /// Tests that passed.
+    pub passed: usize,
+    /// Tests that failed, crashed or hung.
+    pub failed: usize,
+    /// Tests that were skipped, or cannot run in WASI.
+    pub skipped: usize,
+}
+
+/// The result of running the tests before and after a patch.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Verification {
+    /// The judgement.
+    pub status: Status,
+    /// Why.
+    pub reason: String,
+    /// Tests that failed before and pass now.
+    pub fixed: Vec<String>,
+    /// Tests that got worse.
+    pub broken: Vec<String>,
+    /// Tests that need something that WASI lacks. They count for neither side.
+    pub unsupported: Vec<String>,
+    /// Tests whose result changed when they were run again. They count for neither side.
+    pub flaky: Vec<String>,
+    /// The tests without the patch.
+    pub before: Counts,
+    /// The tests with it.
+    pub after: Counts,
+    /// What the failing tests printed.
+    pub output: String,
+    /// What the tests were refused.
+    pub denials: Vec<Denial>,
+}
+
+impl Verification {
+    /// A judgement that took no test run.
+    pub fn without_tests(status: Status, reason: impl ToString) -> Self {
+        Self {
+            status,
+            reason: reason.to_string(),
+            fixed: Vec::new(),
+            broken: Vec::new(),
+            unsupported: Vec::new(),
+            flaky: Vec::new(),
+            before: Counts::default(),
+            after: Counts::default(),
+            output: String::new(),
+            denials: Vec::new(),
+        }
+    }
+}

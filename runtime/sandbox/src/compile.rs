@@ -1,0 +1,85 @@
+//! Has a confined process compile a program, and keeps the result in the cache.
+
+use std::fs::File;
+use std::hash::{Hash, Hasher};
+use std::io::{self, Read};
+use std::path::Path;
+use std::time::Duration;
+
+use bytes::Bytes;
+use bytesize::ByteSize;
+use futures::{SinkExt, StreamExt};
+
+use crate::cache::Shelf;
+use crate::protocol::{self, Job, Setup};
+use crate::supervisor::Compiled;
+use crate::{Error, Program, Sandbox};
+
+/// The largest program, or other file that a user names as input.
+const MAX_INPUT_SIZE: u64 = 64 << 20;
+
+const MAX_COMPILE_MEMORY: u64 = 3 << 30;
+
+/// Reads a file that a user named, refusing one past 64 MiB.
+pub fn read_input(path: &Path) -> io::Result<Bytes> {
+    read_limited(path, MAX_INPUT_SIZE).map(Bytes::from)
+}
+
+pub(crate) fn read_limited(path: &Path, limit: u64) -> io::Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    File::open(path)?.take(limit + 1).read_to_end(&mut bytes)?;
+    if bytes.len() as u64 > limit {
+        return Err(io::Error::other(format!("it is larger than the limit of {}", ByteSize(limit))));
+    }
+    Ok(bytes)
+}
+
+impl Sandbox {
+    /// Compiles a component, or a preview-1 module as a command, within `time`.
+    pub async fn compile(&self, wasm: Bytes, time: Duration) -> Result<Program, Error> {
+        self.compile_as(&blake3::hash(&wasm).to_hex(), wasm, time).await
+    }
+
+    /// The program that [`Self::compile_as`] kept under `id`, if it is still sound.
+    pub fn compiled(&self, id: &str) -> Result<Option<Program>, Error> {
+        Ok(self.cache()?.path(Shelf::Code, &entry_name(id)?).map(|path| Program::Compiled(Compiled(path))))
+    }
+
+    /// Like [`Self::compile`], for a caller whose `id` names the contents of `wasm`.
+    pub async fn compile_as(&self, id: &str, wasm: Bytes, time: Duration) -> Result<Program, Error> {
+        if let Some(program) = self.compiled(id)? {
+            return Ok(program);
+        }
+        let cache = self.cache()?;
+        let staging = cache.stage()?;
+        let staged = staging.path().join("code");
+        let setup = Setup { memory: MAX_COMPILE_MEMORY, job: Job::Compile };
+        let (mut child, mut socket) = self.spawn(setup, File::create(&staged)?).await?;
+        let answer = tokio::time::timeout(time, async {
+            socket.send(wasm).await.ok()?;
+            protocol::decode::<Result<(), String>>(&socket.next().await?.ok()?).ok()
+        });
+        let answer = answer.await;
+        // The file is sealed only once nothing can write to it any more.
+        child.kill().await?;
+        match answer {
+            Ok(Some(Ok(()))) => Ok(Program::Compiled(Compiled(cache.adopt(Shelf::Code, &entry_name(id)?, &staged)?))),
+            Ok(Some(Err(reason))) => Err(Error::BadProgram(reason)),
+            Ok(None) => Err(Error::BadProgram(format!(
+                "compiling it crashed, or needed more than {}",
+                ByteSize(MAX_COMPILE_MEMORY)
+            ))),
+            Err(_) => Err(Error::BadProgram(format!(
+                "compiling it took more than {} (the policy key `compile_time`)",
+                humantime::format_duration(time)
+            ))),
+        }
+    }
+}
+
+/// Native code fits only the wasmtime version, settings and processor that it was made for.
+fn entry_name(id: &str) -> io::Result<String> {
+    let mut hasher = std::hash::DefaultHasher::new();
+    palisade_engine::native().map_err(io::Error::other)?.precompile_compatibility_hash().hash(&mut hasher);
+    Ok(format!("{id}-{}-{:x}", env!("CARGO_PKG_VERSION"), hasher.finish()))
+}

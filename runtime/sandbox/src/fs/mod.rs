@@ -1,0 +1,97 @@
+//! A guest's filesystem, which exists only in its worker.
+//!
+//! No guest path is ever handed to the kernel. Mounted trees are fetched from the supervisor
+//! as they are touched, so nothing is checked out or copied first, and writes land in an
+//! overlay that is charged at the moment of the write and ends with the run.
+
+mod blocks;
+mod nodes;
+mod paths;
+mod streams;
+#[cfg(test)]
+mod tests;
+mod wasi;
+
+use std::sync::{Arc, Mutex, MutexGuard};
+
+use bytes::Bytes;
+
+pub(crate) use blocks::Blocks;
+pub(crate) use wasi::{View, add_to_linker};
+
+use crate::protocol::RunSpec;
+use crate::worker::Denials;
+use nodes::{Body, Id, Nodes, Origin, ROOT};
+use paths::Base;
+
+/// The most that moves in one read or write of a stream.
+pub(crate) const CHUNK: usize = 64 << 10;
+
+#[derive(Clone)]
+pub(crate) struct Filesystem {
+    nodes: Arc<Mutex<Nodes>>,
+    preopens: Vec<(Id, String)>,
+}
+
+impl Filesystem {
+    pub(crate) fn new(spec: &RunSpec, blocks: Arc<Blocks>, denials: Denials) -> Self {
+        let mut nodes = Nodes::new(blocks, spec.limits.clone(), denials);
+        let mut preopens = Vec::new();
+        for (index, mount) in spec.mounts.iter().enumerate() {
+            let origin = mount.filled.then(|| Origin { mount: index, path: String::new() });
+            let id = nodes.provide(ROOT, mount.at.clone(), Body::dir(ROOT, origin), mount.writable);
+            preopens.push((id, format!("/{}", mount.at)));
+        }
+        if spec.preopen_root {
+            let dev = nodes.provide(ROOT, "dev".into(), Body::dir(ROOT, None), false);
+            nodes.provide(dev, "null".into(), Body::Null, true);
+            preopens = vec![(ROOT, "/".into())];
+        }
+        Self { nodes: Arc::new(Mutex::new(nodes)), preopens }
+    }
+
+    /// The start of a file that the guest wrote, or nothing.
+    pub(crate) fn contents(&self, path: &str) -> Bytes {
+        self.inspect(path, |nodes, id| nodes.read(id, 0, crate::MAX_FILE_SIZE as usize))
+    }
+
+    /// The size of a file that the guest wrote, or zero.
+    pub(crate) fn size(&self, path: &str) -> u64 {
+        self.inspect(path, Nodes::size)
+    }
+
+    fn inspect<T: Default>(&self, path: &str, look: impl Fn(&Nodes, Id) -> nodes::Result<T>) -> T {
+        let mut nodes = self.nodes.lock().unwrap();
+        let found = nodes.find(Base { dir: ROOT, floor: ROOT }, path.trim_start_matches('/'), true);
+        found.and_then(|id| look(&nodes, id)).unwrap_or_default()
+    }
+}
+
+/// Keeps a node alive.
+struct Handle {
+    nodes: Arc<Mutex<Nodes>>,
+    id: Id,
+}
+
+impl Handle {
+    fn new(nodes: &Arc<Mutex<Nodes>>, id: Id) -> Self {
+        nodes.lock().unwrap().hold(id);
+        Self { nodes: nodes.clone(), id }
+    }
+
+    fn nodes(&self) -> MutexGuard<'_, Nodes> {
+        self.nodes.lock().unwrap()
+    }
+}
+
+impl Clone for Handle {
+    fn clone(&self) -> Self {
+        Self::new(&self.nodes, self.id)
+    }
+}
+
+impl Drop for Handle {
+    fn drop(&mut self) {
+        self.nodes().release(self.id);
+    }
+}

@@ -1,0 +1,216 @@
+//! Operations that take a path. Paths resolve among nodes, so none can name anything of the host's.
+
+use palisade_report::Denial;
+use wasmtime_wasi::p2::bindings::filesystem::types::{ErrorCode, OpenFlags};
+
+use super::nodes::{Body, Id, Nodes, ROOT, Result};
+
+const MAX_PATH: usize = 4096;
+const MAX_NAME: usize = 255;
+const MAX_LINKS_FOLLOWED: usize = 40;
+
+/// A directory to resolve from, and the preopen that `..` may not climb out of.
+#[derive(Debug, Clone, Copy)]
+pub(super) struct Base {
+    pub dir: Id,
+    pub floor: Id,
+}
+
+/// Where a path leads.
+struct Place {
+    /// The directory and name of its last step, unless that was `.` or `..`.
+    slot: Option<(Id, String)>,
+    node: Option<Id>,
+}
+
+impl Nodes {
+    fn resolve(&mut self, base: Base, path: &str, follow: bool) -> Result<Place> {
+        let escape = |nodes: &Self| {
+            nodes.denials.record(Denial::always("reaching outside its own directories"));
+            Err(ErrorCode::NotPermitted.into())
+        };
+        match path {
+            "" => return Err(ErrorCode::NoEntry.into()),
+            _ if path.len() > MAX_PATH => return Err(ErrorCode::NameTooLong.into()),
+            _ if path.starts_with('/') => return escape(self),
+            _ if self.get(base.dir).links == 0 => return Err(ErrorCode::NoEntry.into()),
+            _ => {}
+        }
+        let mut steps: Vec<String> = reversed_steps(path).collect();
+        let mut place = Place { slot: None, node: Some(base.dir) };
+        let mut followed = 0;
+        while let Some(step) = steps.pop() {
+            let dir = place.node.ok_or(ErrorCode::NoEntry)?;
+            let Body::Dir { parent, .. } = self.get(dir).body else { return Err(ErrorCode::NotDirectory.into()) };
+            place = match step.as_str() {
+                "." => Place { slot: None, node: Some(dir) },
+                ".." if dir == base.floor || dir == ROOT => return escape(self),
+                ".." => Place { slot: None, node: Some(parent) },
+                _ if step.len() > MAX_NAME => return Err(ErrorCode::NameTooLong.into()),
+                _ => Place { node: self.entries(dir)?.get(&step).copied(), slot: Some((dir, step)) },
+            };
+            match place.node.map(|id| &self.get(id).body) {
+                Some(Body::Hidden(path)) => {
+                    self.denials.record(Denial::new("visible", format!("opening the hidden path {path}")));
+                    return Err(ErrorCode::Access.into());
+                }
+                Some(Body::Link(target)) if follow || !steps.is_empty() => {
+                    followed += 1;
+                    if followed > MAX_LINKS_FOLLOWED {
+                        return Err(ErrorCode::Loop.into());
+                    }
+                    if target.starts_with('/') && base.floor != ROOT {
+                        return escape(self);
+                    }
+                    place = Place { slot: None, node: Some(if target.starts_with('/') { ROOT } else { dir }) };
+                    steps.extend(reversed_steps(target));
+                }
+                _ => {}
+            }
+        }
+        if path.ends_with('/') && place.node.is_some_and(|id| !self.is_dir(id)) && follow {
+            return Err(ErrorCode::NotDirectory.into());
+        }
+        Ok(place)
+    }
+
+    pub(super) fn is_dir(&self, id: Id) -> bool {
+        matches!(self.get(id).body, Body::Dir { .. })
+    }
+
+    pub(super) fn find(&mut self, base: Base, path: &str, follow: bool) -> Result<Id> {
+        Ok(self.resolve(base, path, follow)?.node.ok_or(ErrorCode::NoEntry)?)
+    }
+
+    pub(super) fn check_writable(&self, id: Id) -> Result<()> {
+        if !self.get(id).writable {
+            self.denials.record(Denial::always("writing to a read-only directory"));
+            return Err(ErrorCode::ReadOnly.into());
+        }
+        Ok(())
+    }
+
+    /// The slot of a place whose directory the guest may change.
+    fn slot(&self, place: &Place) -> Result<(Id, String)> {
+        let (dir, name) = place.slot.clone().ok_or(ErrorCode::Invalid)?;
+        self.check_writable(dir)?;
+        Ok((dir, name))
+    }
+
+    fn vacant(&mut self, base: Base, path: &str) -> Result<(Id, String)> {
+        match self.resolve(base, path, false)? {
+            Place { node: Some(_), .. } => Err(ErrorCode::Exist.into()),
+            place => self.slot(&place),
+        }
+    }
+
+    pub(super) fn open(&mut self, base: Base, path: &str, follow: bool, how: OpenFlags, write: bool) -> Result<Id> {
+        let exclusive = how.contains(OpenFlags::CREATE | OpenFlags::EXCLUSIVE);
+        let place = self.resolve(base, path, follow && !exclusive)?;
+        let Some(id) = place.node else {
+            if !how.contains(OpenFlags::CREATE) || how.contains(OpenFlags::DIRECTORY) {
+                return Err(ErrorCode::NoEntry.into());
+            }
+            let (dir, name) = self.slot(&place)?;
+            return self.create(dir, &name, self.empty_file());
+        };
+        let truncate = how.contains(OpenFlags::TRUNCATE);
+        match self.get(id).body {
+            _ if exclusive => return Err(ErrorCode::Exist.into()),
+            Body::Link(_) => return Err(ErrorCode::Loop.into()),
+            Body::Dir { .. } if write || truncate => return Err(ErrorCode::IsDirectory.into()),
+            Body::Dir { .. } => return Ok(id),
+            _ if how.contains(OpenFlags::DIRECTORY) => return Err(ErrorCode::NotDirectory.into()),
+            _ if write || truncate => self.check_writable(id)?,
+            _ => {}
+        }
+        if truncate {
+            self.set_size(id, 0)?;
+        }
+        // Streams cannot wait for the supervisor, so the contents are fetched now.
+        self.read(id, 0, 0)?;
+        Ok(id)
+    }
+
+    pub(super) fn make_dir(&mut self, base: Base, path: &str) -> Result<()> {
+        let (dir, name) = self.vacant(base, path)?;
+        self.create(dir, &name, Body::dir(dir, None)).map(drop)
+    }
+
+    pub(super) fn make_symlink(&mut self, base: Base, target: &str, path: &str) -> Result<()> {
+        if target.is_empty() || target.len() > MAX_PATH {
+            return Err(ErrorCode::Invalid.into());
+        }
+        let (dir, name) = self.vacant(base, path)?;
+        self.create(dir, &name, Body::Link(target.to_owned())).map(drop)
+    }
+
+    pub(super) fn make_hard_link(&mut self, id: Id, base: Base, path: &str) -> Result<()> {
+        let (dir, name) = self.vacant(base, path)?;
+        if self.is_dir(id) {
+            return Err(ErrorCode::NotPermitted.into());
+        }
+        self.check_writable(id)?;
+        self.afford(0, 1)?;
+        self.entries(dir)?.insert(name, id);
+        self.charge(id, self.charged_bytes(id), 1);
+        self.get_mut(id).links += 1;
+        self.touch(dir);
+        Ok(())
+    }
+
+    /// Checks that `id` can be removed by a call meant for directories, or one meant for files.
+    fn check_removable(&mut self, id: Id, as_dir: bool) -> Result<()> {
+        match (as_dir, self.is_dir(id)) {
+            (true, true) if !self.entries(id)?.is_empty() => Err(ErrorCode::NotEmpty.into()),
+            (true, false) => Err(ErrorCode::NotDirectory.into()),
+            (false, true) => Err(ErrorCode::IsDirectory.into()),
+            _ => Ok(()),
+        }
+    }
+
+    pub(super) fn remove(&mut self, base: Base, path: &str, as_dir: bool) -> Result<()> {
+        let place = self.resolve(base, path, false)?;
+        let id = place.node.ok_or(ErrorCode::NoEntry)?;
+        let (dir, name) = self.slot(&place)?;
+        self.check_removable(id, as_dir)?;
+        self.entries(dir)?.remove(&name);
+        self.unlink(id);
+        self.touch(dir);
+        Ok(())
+    }
+
+    pub(super) fn rename(&mut self, from_base: Base, from: &str, to_base: Base, to: &str) -> Result<()> {
+        let (from, to) = (self.resolve(from_base, from, false)?, self.resolve(to_base, to, false)?);
+        let id = from.node.ok_or(ErrorCode::NoEntry)?;
+        let ((from_dir, from_name), (to_dir, to_name)) = (self.slot(&from)?, self.slot(&to)?);
+        if to.node == Some(id) {
+            return Ok(());
+        }
+        let mut above = to_dir;
+        while let Body::Dir { parent, .. } = self.get(above).body
+            && above != ROOT
+        {
+            if above == id {
+                return Err(ErrorCode::Invalid.into());
+            }
+            above = parent;
+        }
+        if let Some(replaced) = to.node {
+            self.check_removable(replaced, self.is_dir(id))?;
+            self.unlink(replaced);
+        }
+        self.entries(from_dir)?.remove(&from_name);
+        self.entries(to_dir)?.insert(to_name, id);
+        if let Body::Dir { parent, .. } = &mut self.get_mut(id).body {
+            *parent = to_dir;
+        }
+        self.touch(from_dir);
+        self.touch(to_dir);
+        Ok(())
+    }
+}
+
+fn reversed_steps(path: &str) -> impl Iterator<Item = String> {
+    path.rsplit('/').filter(|step| !step.is_empty()).map(str::to_owned)
+}

@@ -1,0 +1,176 @@
+//! Policies: what each guest may do and consume.
+//!
+//! A policy is a stack of files. The operator's files override one another in the order of
+//! their `extends`; a repository's file lies on top and can only tighten.
+
+mod file;
+mod keys;
+mod paths;
+#[cfg(test)]
+mod tests;
+
+use std::path::{Path, PathBuf};
+
+use serde::Deserialize;
+
+pub use keys::{Capability, Grants, Hidden, Limits, Sources, Time, Visible};
+pub use paths::PathSet;
+
+use crate::toml_file::{self, Mistake};
+use file::{PolicyFile, Table};
+
+const BUILT_IN: [(&str, &str); 3] = [
+    ("default", include_str!("../../../../sandbox-policies/default.toml")),
+    ("strict", include_str!("../../../../sandbox-policies/strict.toml")),
+    ("permissive", include_str!("../../../../sandbox-policies/permissive.toml")),
+];
+
+const MAX_EXTENDS: usize = 8;
+
+/// Whether guests may run where the kernel cannot confine their process.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum SecondWall {
+    /// They may not.
+    Required,
+    /// They may, and the report says so.
+    Optional,
+}
+
+/// What a guest ends up with.
+#[derive(Debug, Clone, Default)]
+pub struct Rights {
+    /// What it may consume.
+    pub limits: Limits,
+    /// What it may do.
+    pub grants: Grants,
+    /// Where each value came from.
+    pub sources: Sources,
+}
+
+#[derive(Debug, Clone)]
+struct Layer {
+    name: String,
+    file: PolicyFile,
+    only_tightens: bool,
+}
+
+/// A complete policy.
+#[derive(Debug, Clone)]
+pub struct Policy {
+    layers: Vec<Layer>,
+}
+
+impl Policy {
+    /// Loads a built-in policy by name, or else a file, relative to `dir`.
+    pub fn load(name_or_file: &str, dir: &Path) -> Result<Self, Mistake> {
+        let mut layers = Vec::new();
+        let mut next = Some((name_or_file.to_owned(), dir.to_owned()));
+        while let Some((wanted, dir)) = next.take() {
+            if layers.len() == MAX_EXTENDS {
+                let message = format!("`extends` goes round in a circle, or through more than {MAX_EXTENDS} files");
+                return Err(Mistake::new(name_or_file, message));
+            }
+            let (name, text, dir) = find(&wanted, &dir)?;
+            let file = parse(&name, &text)?;
+            if name != "default" {
+                next = Some((file.extends.clone().unwrap_or("default".into()), dir));
+            }
+            layers.insert(0, Layer { name, file, only_tightens: false });
+        }
+        Ok(Self { layers })
+    }
+
+    /// Lays a repository's policy on top. Whatever it would loosen stays as it was.
+    pub fn tighten(&mut self, name: &str, text: &str) -> Result<(), Mistake> {
+        let file = parse(name, text)?;
+        match file.extends.as_deref().map(|parent| (parent, built_in(parent))) {
+            None | Some((_, Some(("default", _)))) => {}
+            Some((_, Some((parent, text)))) => self.tighten(parent, text)?,
+            Some((parent, None)) => {
+                let message = format!("a repository's policy can extend only a built-in policy, not `{parent}`");
+                return Err(Mistake::new(name, message));
+            }
+        }
+        self.layers.push(Layer { name: name.to_owned(), file, only_tightens: true });
+        Ok(())
+    }
+
+    /// Refuses a table for an agent that is not one of `agents`, since it would bind nobody.
+    pub fn check_agent_names(&self, agents: &[&str]) -> Result<(), Mistake> {
+        for layer in &self.layers {
+            for name in layer.file.agents.named.keys().filter(|name| !agents.contains(&name.as_str())) {
+                // A shared policy may bind an agent that this run does not use; a near miss is a typo.
+                if agents.iter().any(|agent| strsim::damerau_levenshtein(agent, name) <= 2) {
+                    return Err(Mistake::new(&layer.name, toml_file::unknown("agent", name, agents)));
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// The rights of the agent called `name`.
+    pub fn agent(&self, name: &str) -> Rights {
+        let mut rights = Rights::default();
+        for layer in &self.layers {
+            layer.apply(&layer.file.agents, "agents", &mut rights);
+            if let Some(table) = layer.file.agents.named.get(name) {
+                layer.apply(table, &format!("agents.{name}"), &mut rights);
+            }
+        }
+        rights
+    }
+
+    /// The rights of an agent that has no table of its own.
+    pub fn any_agent(&self) -> Rights {
+        self.agent("")
+    }
+
+    /// The limits on tests and on `palisade run`.
+    pub fn code(&self) -> Rights {
+        let mut rights = Rights::default();
+        for layer in &self.layers {
+            layer.apply(&layer.file.code, "code", &mut rights);
+        }
+        rights
+    }
+
+    /// Whether the second wall is required, and which file said so.
+    pub fn second_wall(&self) -> (SecondWall, &str) {
+        let settings = self.layers.iter().filter_map(|layer| Some((layer.file.second_wall?, layer)));
+        settings
+            .rev()
+            .find(|(wall, layer)| !layer.only_tightens || *wall == SecondWall::Required)
+            .map_or((SecondWall::Required, "default"), |(wall, layer)| (wall, &layer.name))
+    }
+}
+
+impl Layer {
+    fn apply(&self, table: &Table, heading: &str, rights: &mut Rights) {
+        let source = format!("{} [{heading}]", self.name);
+        table.limits.apply(&mut rights.limits, self.only_tightens, &source, &mut rights.sources);
+        table.grants.apply(&mut rights.grants, self.only_tightens, &source, &mut rights.sources);
+    }
+}
+
+fn built_in(wanted: &str) -> Option<(&'static str, &'static str)> {
+    BUILT_IN.into_iter().find(|(name, _)| name.eq_ignore_ascii_case(wanted))
+}
+
+/// A policy's name and text, and the directory that its own `extends` is relative to.
+fn find(wanted: &str, dir: &Path) -> Result<(String, String, PathBuf), Mistake> {
+    if let Some((name, text)) = built_in(wanted) {
+        return Ok((name.to_owned(), text.to_owned(), dir.to_owned()));
+    }
+    let path = dir.join(wanted);
+    if !path.exists() {
+        return Err(Mistake::new(wanted, "no such policy; name a file, or one of: default, strict, permissive"));
+    }
+    Ok((path.display().to_string(), toml_file::read(&path)?, path.parent().unwrap_or(dir).to_owned()))
+}
+
+fn parse(name: &str, text: &str) -> Result<PolicyFile, Mistake> {
+    let file: PolicyFile = toml_file::parse(name, text)?;
+    toml_file::check_format(name, file.format)?;
+    Ok(file)
+}

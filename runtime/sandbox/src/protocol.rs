@@ -1,0 +1,161 @@
+//! The messages between the supervisor and a worker: postcard in length-prefixed frames.
+//!
+//! The supervisor believes nothing that a worker sends beyond what its guests could say.
+
+use std::io;
+
+use bytes::Bytes;
+use palisade_report::Denial;
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+use tokio_util::codec::LengthDelimitedCodec;
+
+use crate::policy::Limits;
+
+/// The largest message, and so the most output and collected files that a run can return.
+pub(crate) const MAX_FRAME: usize = 96 << 20;
+
+pub(crate) fn codec() -> LengthDelimitedCodec {
+    LengthDelimitedCodec::builder().max_frame_length(MAX_FRAME).new_codec()
+}
+
+pub(crate) fn encode(message: &impl Serialize) -> Bytes {
+    postcard::to_stdvec(message).expect("messages are plain data").into()
+}
+
+pub(crate) fn decode<T: DeserializeOwned>(frame: &[u8]) -> io::Result<T> {
+    postcard::from_bytes(frame).map_err(io::Error::other)
+}
+
+/// Whether the kernel confines a worker.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Wall {
+    /// Landlock, seccomp and resource limits are all in force.
+    Up,
+    /// At least one is not, for this reason.
+    Down(String),
+}
+
+/// What to call in a guest.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub enum Entry {
+    /// `wasi:cli/run`.
+    Command,
+    /// A function without parameters that returns an exit code as `u8`, or `result<_, string>`.
+    Function(String),
+}
+
+/// A file in which a guest records its progress. It is returned however the run ends.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Journal {
+    /// Its path in the guest.
+    pub path: String,
+    /// The run times out when the file has not grown for this long.
+    pub patience: std::time::Duration,
+}
+
+/// How a run ended.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Outcome {
+    /// The guest returned or exited with this code.
+    Exited(i32),
+    /// The guest returned this error.
+    Failed(String),
+    /// It used up its fuel.
+    OutOfFuel,
+    /// It asked for more memory than it may have.
+    OutOfMemory,
+    /// It ran out of time.
+    TimedOut,
+    /// It trapped, or broke a limit that has no outcome of its own.
+    Trapped(String),
+    /// It was never started, because it does not fit the host.
+    Refused(String),
+}
+
+/// All that is known about a run that has ended.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Finished {
+    /// How it ended.
+    pub outcome: Outcome,
+    /// The fuel that it used.
+    pub fuel: u64,
+    /// Its standard output.
+    pub stdout: Bytes,
+    /// Its standard error.
+    pub stderr: Bytes,
+    /// What it was refused.
+    pub denials: Vec<Denial>,
+    /// The contents of its [`Journal`].
+    pub journal: Bytes,
+}
+
+impl From<Outcome> for Finished {
+    fn from(outcome: Outcome) -> Self {
+        Self {
+            outcome,
+            fuel: 0,
+            stdout: Bytes::new(),
+            stderr: Bytes::new(),
+            denials: Vec::new(),
+            journal: Bytes::new(),
+        }
+    }
+}
+
+/// A worker's job, which it is told before it gives up its rights.
+#[derive(Debug, Serialize, Deserialize)]
+pub(crate) struct Setup {
+    /// The most private memory that the process may map.
+    pub memory: u64,
+    pub job: Job,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub(crate) enum Job {
+    /// Compile the Wasm in the next frame to standard output.
+    Compile,
+    RunBuiltIn,
+    /// Run the precompiled code in this file, which the supervisor has checked.
+    RunFile(std::path::PathBuf),
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub(crate) struct MountSpec {
+    pub at: String,
+    /// Whether it starts with the contents of the supervisor's tree of the same index.
+    pub filled: bool,
+    pub writable: bool,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub(crate) struct RunSpec {
+    pub built_in: Option<String>,
+    pub entry: Entry,
+    pub limits: Limits,
+    pub args: Vec<String>,
+    pub mounts: Vec<MountSpec>,
+    pub preopen_root: bool,
+    pub journal: Option<Journal>,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub(crate) enum ToWorker {
+    Start(u64, Box<RunSpec>),
+    /// The answer to the run's one open request. An error traps a host call, and fails a read.
+    Answer(u64, Result<Bytes, String>),
+    Cancel(u64),
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub(crate) enum FromGuest {
+    Request(Request),
+    Done(Box<Finished>),
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub(crate) enum Request {
+    List { mount: usize, path: String },
+    Read { mount: usize, path: String },
+    Host { function: String, arguments: Bytes },
+}
