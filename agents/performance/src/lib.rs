@@ -1,0 +1,7 @@
+//! Looks for slowdowns that could be measured.
+
+fn review() -> palisade_sdk::Result<()> {
+    palisade_sdk::review::with_brief(include_str!("../prompt.md"))
+}
+
+palisade_sdk::reviewer!(review);

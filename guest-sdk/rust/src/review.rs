@@ -1,0 +1,56 @@
+//! A reviewer that is a brief for a model.
+//!
+//! ```no_run
+//! fn review() -> palisade_sdk::Result<()> {
+//!     palisade_sdk::review::with_brief("You check that user-facing text can be translated.")
+//! }
+//!
+//! palisade_sdk::reviewer!(review);
+//! ```
+
+use crate::session::Session;
+use crate::tools::{self, Kind, Tool};
+use crate::{Draft, Result, Severity, change, findings, model, task};
+
+const SHARED: &str = include_str!("../prompts/reviewer.md");
+
+/// Has a model review the assigned files as `brief` says. Does nothing when no model is in use.
+///
+/// The tools, the shared rules and the change come first and are the same for every reviewer,
+/// so the provider's prompt cache pays for all but the brief.
+pub fn with_brief(brief: &str) -> Result<()> {
+    let assigned: Vec<String> =
+        change::files()?.into_iter().filter(|file| file.assigned).map(|file| file.path).collect();
+    if assigned.is_empty() || !model::in_use() {
+        return Ok(());
+    }
+    let mut opening =
+        format!("{}\n\nThis change's tier is {}.", brief.trim_end(), task::input("tier").unwrap_or_default());
+    if let Some(focus) = task::input("focus") {
+        opening += &format!("\n\nThe coordinator asks you to look at this in particular: {focus}");
+    }
+    let session = Session::new(SHARED, &opening).showing_change().inline(assigned);
+    session.tool(tools::read_file(tools::read_head)).tool(tools::read_diff()).tool(tools::search()).tool(report()).run()
+}
+
+/// `report_finding`.
+pub fn report() -> Tool<'static> {
+    Tool::new("report_finding", "Report one problem that you have confirmed.", |arguments| {
+        let line = arguments.number("line")?;
+        let id = findings::report(&Draft {
+            end_line: arguments.number("end_line").unwrap_or(line),
+            body: arguments.text("body")?.to_owned(),
+            rule: arguments.optional_text("rule").map(str::to_owned),
+            ..Draft::new(arguments.text("severity")?.parse()?, arguments.path()?, line, arguments.text("title")?)
+        })?;
+        Ok(format!("Recorded as {id}."))
+    })
+    .required("path", Kind::Text, "")
+    .required("line", Kind::Number, "As numbered after the change; in a deleted file, before it.")
+    .optional("end_line", Kind::Number, "")
+    .required("severity", Kind::OneOf(&Severity::WORDS), "")
+    .required("title", Kind::Text, "What is wrong, in one line.")
+    .required("body", Kind::Text, "What triggers it, what follows, and the remedy.")
+    .optional("rule", Kind::Text, "The id of a codex rule that you were shown and that it breaches.")
+    .acts_as("findings")
+}

@@ -1,0 +1,112 @@
+//! What the supervisor implements: one trait for each interface of the contract.
+
+use bytes::Bytes;
+use palisade_sandbox::worker::Guest;
+use wasmtime::component::Resource;
+
+use crate::Answer;
+use crate::bindings::palisade::agent;
+use crate::bridge::{decode, encode, forward};
+use agent::change::{ChangedFile, DiffLine, SearchResult};
+use agent::codex::Rule;
+use agent::findings::{Draft, Finding};
+use agent::model::{Class, Reply, Tool};
+use agent::reviewers::{Assignment, Reviewer};
+use agent::types::Severity;
+use agent::workspaces::TestResult;
+
+/// The number of a resource. It comes from the worker, so it may name nothing.
+pub type Handle = u32;
+
+impl agent::types::Host for Guest {}
+
+interface! {
+    /// What a run is for.
+    task as Task {
+        fn input(key: String) -> Option<String>;
+        fn status(text: String) -> ();
+    }
+}
+
+interface! {
+    /// The change under review.
+    change as Change {
+        fn files() -> Answer<Vec<ChangedFile>>;
+        fn hunks(path: String) -> Answer<Vec<Vec<DiffLine>>>;
+        fn patch(path: String) -> Answer<String>;
+        fn base_contents(path: String) -> Answer<Vec<u8>>;
+        fn description() -> Answer<String>;
+        fn search(pattern: String, glob: Option<String>) -> Answer<SearchResult>;
+    }
+}
+
+interface! {
+    /// The organisation's rules.
+    codex as Codex {
+        fn rules() -> Answer<Vec<Rule>>;
+    }
+}
+
+interface! {
+    /// Findings.
+    findings as Findings {
+        fn report(draft: Draft) -> Answer<String>;
+        fn current() -> Answer<Vec<Finding>>;
+    }
+}
+
+interface! {
+    /// The review team.
+    reviewers as Reviewers {
+        fn team() -> Answer<Vec<Reviewer>>;
+        fn spawn_reviewers(assignments: Vec<Assignment>) -> Answer<()>;
+        fn dismiss(id: String, reason: String) -> Answer<()>;
+        fn regrade(id: String, severity: Severity, reason: String) -> Answer<()>;
+        fn merge(duplicate: String, kept: String, reason: String) -> Answer<()>;
+    }
+}
+
+resource! {
+    /// Conversations with models.
+    model as Model, Conversation by HostConversation {
+        new fn open(class: Class);
+        fn instruct(text: String) -> Answer<()>;
+        fn offer_tool(tool: Tool) -> Answer<()>;
+        fn require_schema(schema: String) -> Answer<()>;
+        fn show_change() -> Answer<()>;
+        fn say(text: String) -> Answer<()>;
+        fn answer(call_id: String, text: String, is_error: bool) -> Answer<()>;
+        fn room() -> Answer<u64>;
+        fn send() -> Answer<Reply>;
+    }
+}
+
+resource! {
+    /// Forks of the head.
+    workspaces as Workspaces, Workspace by HostWorkspace {
+        new fn fork();
+        fn read(path: String) -> Answer<Vec<u8>>;
+        fn write(path: String, contents: Vec<u8>) -> Answer<()>;
+        fn remove(path: String) -> Answer<()>;
+        fn apply_suggestion(finding: String) -> Answer<bool>;
+        fn patch() -> Answer<String>;
+        fn test() -> Answer<TestResult>;
+        fn propose(finding: String) -> Answer<TestResult>;
+    }
+}
+
+/// Decodes a call from a worker, has `host` answer it, and encodes the answer.
+pub async fn dispatch<H>(host: &mut H, function: &str, arguments: &[u8]) -> Result<Bytes, String>
+where
+    H: Task + Change + Codex + Findings + Reviewers + Model + Workspaces,
+{
+    match crate::interface_of(function) {
+        "change" => change(host, function, arguments).await,
+        "codex" => codex(host, function, arguments).await,
+        "findings" => findings(host, function, arguments).await,
+        "reviewers" => reviewers(host, function, arguments).await,
+        "model" => model(host, function, arguments).await,
+        "workspaces" => workspaces(host, function, arguments).await,
+        _ => task(host, function, arguments).await,
+    }
+}
