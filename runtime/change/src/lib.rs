@@ -1,0 +1,60 @@
+//! Git changes, snapshots, patches and credential detection.
+//!
+//! Everything is read in process, from the object database and the working tree. No hook,
+//! filter, diff driver or other program that a repository configures is ever run, and nothing
+//! in the repository is written.
+
+mod diff;
+mod folder;
+mod hunks;
+pub mod patch;
+mod renames;
+mod repo;
+pub mod secrets;
+mod snapshot;
+mod view;
+mod worktree;
+
+pub use diff::{Change, ChangedFile, Content, Leak};
+pub use folder::Folder;
+pub use hunks::{Hunk, Line, LineKind};
+pub use repo::Repo;
+pub use snapshot::{Blob, Mode, Node, Snapshot, is_binary};
+pub use view::View;
+
+/// Why a change cannot be read.
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    /// There is no repository here.
+    #[error("{0} is not in a git repository; run Palisade inside one")]
+    NotARepository(String),
+    /// A revision names no commit.
+    #[error("`{0}` is not a commit in this repository; check its spelling, or fetch it")]
+    UnknownRevision(String),
+    /// There is nothing to compare with.
+    #[error("cannot tell which branch this change is for; name it with --base")]
+    NoDefaultBranch,
+    /// The two sides share no history.
+    #[error("`{base}` and `{head}` have no merge base; {remedy}")]
+    NoMergeBase {
+        /// The base as it was named.
+        base: String,
+        /// The head as it was named.
+        head: String,
+        /// What to do.
+        remedy: &'static str,
+    },
+    /// The input is past a stated limit.
+    #[error("{0}, which is past Palisade's limit")]
+    TooLarge(String),
+    /// The repository is damaged or incomplete.
+    #[error("cannot read the repository: {0}")]
+    Git(String),
+}
+
+/// The result of reading a repository.
+pub type Result<T> = std::result::Result<T, Error>;
+
+fn git(error: impl std::fmt::Display) -> Error {
+    Error::Git(format!("{error:#}"))
+}

@@ -1,0 +1,95 @@
+//! A snapshot as a guest may see it.
+
+use std::borrow::Cow;
+use std::io;
+use std::sync::Arc;
+
+use bytes::Bytes;
+use palisade_report::join_path;
+use palisade_sandbox::{DirEntry, EntryKind, Tree};
+
+use crate::snapshot::{Blob, Mode, Node, Snapshot};
+use crate::{Result, secrets};
+
+/// A snapshot without its hidden paths, and with credentials masked.
+#[derive(Clone)]
+pub struct View {
+    snapshot: Snapshot,
+    hides: Arc<dyn Fn(&str) -> bool + Send + Sync>,
+    masks: bool,
+}
+
+impl View {
+    /// `hides` must hold for everything below a directory for which it holds.
+    pub fn new(snapshot: Snapshot, hides: impl Fn(&str) -> bool + Send + Sync + 'static) -> Self {
+        Self { snapshot, hides: Arc::new(hides), masks: true }
+    }
+
+    /// The same view with credentials as they are, for tests whose output no model reads.
+    pub fn unmasked(self) -> Self {
+        Self { masks: false, ..self }
+    }
+
+    /// The same view of another snapshot.
+    pub fn of(&self, snapshot: Snapshot) -> Self {
+        Self { snapshot, ..self.clone() }
+    }
+
+    /// What is behind the view.
+    pub fn snapshot(&self) -> &Snapshot {
+        &self.snapshot
+    }
+
+    /// Whether `path` is kept out of it.
+    pub fn hides(&self, path: &str) -> bool {
+        (self.hides)(path)
+    }
+
+    /// The contents of the file at `path`, if the view has one there.
+    pub fn file(&self, path: &str) -> Result<Option<Bytes>> {
+        if self.hides(path) {
+            return Ok(None);
+        }
+        Ok(self.snapshot.read(path)?.map(|contents| self.masked(contents)))
+    }
+
+    /// The paths of all its files.
+    pub fn paths(&self) -> Result<Vec<String>> {
+        let found = self.snapshot.walk("", |path| !self.hides(path))?;
+        Ok(found.into_iter().filter(|(_, blob)| blob.mode.is_file()).map(|(path, _)| path).collect())
+    }
+
+    fn masked(&self, contents: Bytes) -> Bytes {
+        match self.masks.then(|| secrets::mask(&contents)) {
+            Some(Cow::Owned(masked)) => masked.into(),
+            _ => contents,
+        }
+    }
+
+    fn kind(&self, path: &str, node: Node) -> Result<EntryKind> {
+        Ok(match node {
+            _ if self.hides(path) => EntryKind::Hidden,
+            Node::Dir | Node::Blob(Blob { mode: Mode::Submodule, .. }) => EntryKind::Dir,
+            Node::Blob(blob @ Blob { mode: Mode::Link, .. }) => {
+                let target = self.masked(self.snapshot.contents(&blob)?.unwrap_or_default());
+                EntryKind::Link(String::from_utf8_lossy(&target[..target.len().min(4096)]).into_owned())
+            }
+            Node::Blob(_) => EntryKind::File,
+        })
+    }
+}
+
+impl Tree for View {
+    fn list(&self, dir: &str) -> io::Result<Vec<DirEntry>> {
+        if !dir.is_empty() && self.hides(dir) {
+            return Err(io::ErrorKind::PermissionDenied.into());
+        }
+        let entry =
+            |(name, node): (String, Node)| Ok(DirEntry { kind: self.kind(&join_path(dir, &name), node)?, name });
+        self.snapshot.list(dir).and_then(|entries| entries.into_iter().map(entry).collect()).map_err(io::Error::other)
+    }
+
+    fn read(&self, path: &str) -> io::Result<Bytes> {
+        self.file(path).map_err(io::Error::other)?.ok_or(io::ErrorKind::NotFound.into())
+    }
+}

@@ -1,0 +1,190 @@
+//! The working tree as a snapshot: tracked files as they are on disk, and untracked ones that
+//! git does not ignore.
+
+use std::collections::{BTreeMap, HashMap};
+use std::ffi::OsStr;
+use std::io::{self, Read};
+use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
+
+use cap_std::fs::{Dir, Metadata, MetadataExt};
+use gix::dir::entry::{Kind, Status};
+use gix::index::entry::{Flags, Mode as IndexMode};
+use palisade_sandbox::MAX_FILE_SIZE;
+
+use crate::repo::{Repo, path_text};
+use crate::snapshot::{Blob, Mode, Snapshot};
+use crate::{Error, Result, git};
+
+/// Uncommitted files are held in memory, so that a review sees one state of them throughout.
+const MAX_UNCOMMITTED_BYTES: usize = 512 << 20;
+
+impl Repo {
+    /// The working tree as it is now.
+    pub fn working_tree(&self) -> Result<Snapshot> {
+        let mut snapshot = if self.has("HEAD") { self.snapshot("HEAD")? } else { Snapshot::new(self.clone(), None) };
+        let (mut on_disk, sparse_dirs) = scan(&self.git())?;
+        for (path, committed) in snapshot.walk("", |path| !sparse_dirs.iter().any(|dir| dir == path))? {
+            let current = on_disk.remove(&path);
+            if current.as_ref() != Some(&committed) {
+                snapshot.set(path, current);
+            }
+        }
+        for (path, blob) in on_disk {
+            snapshot.set(path, Some(blob));
+        }
+        Ok(snapshot)
+    }
+}
+
+/// Every file of the working tree, and the directories that a sparse checkout leaves out.
+fn scan(repo: &gix::Repository) -> Result<(BTreeMap<String, Blob>, Vec<String>)> {
+    let root = repo.workdir().ok_or_else(|| Error::Git("it has no working tree; name a commit with --head".into()))?;
+    let index = repo.index_or_empty().map_err(git)?;
+    let mut disk = Disk::open(repo, root, &index)?;
+    let (mut files, mut sparse_dirs) = (BTreeMap::new(), Vec::new());
+
+    for entry in index.entries() {
+        let path = entry.path(&index);
+        let mode = match entry.mode {
+            IndexMode::DIR => {
+                sparse_dirs.push(path_text(path).trim_end_matches('/').to_owned());
+                continue;
+            }
+            IndexMode::COMMIT => Mode::Submodule,
+            IndexMode::SYMLINK => Mode::Link,
+            IndexMode::FILE_EXECUTABLE => Mode::Executable,
+            _ => Mode::File,
+        };
+        let indexed = Blob::stored(mode, entry.id);
+        let blob = if mode == Mode::Submodule || entry.flags.contains(Flags::SKIP_WORKTREE) {
+            Some(indexed)
+        } else {
+            match disk.metadata(path) {
+                Some(meta) if is_unchanged(entry, &meta, &index) => Some(indexed),
+                Some(meta) => Some(disk.read(path, &meta, Some(mode))?),
+                None => None,
+            }
+        };
+        files.extend(blob.map(|blob| (path_text(path), blob)));
+    }
+
+    let options = repo.dirwalk_options().map_err(git)?.emit_untracked(gix::dir::walk::EmissionMode::Matching);
+    let mut walked = gix::dir::walk::delegate::Collect::default();
+    repo.dirwalk(&index, None::<&str>, &Default::default(), options, &mut walked).map_err(git)?;
+    for (entry, _) in walked.unorded_entries {
+        if entry.status == Status::Untracked
+            && matches!(entry.disk_kind, Some(Kind::File | Kind::Symlink))
+            && let Some(meta) = disk.metadata(&entry.rela_path)
+        {
+            files.insert(path_text(&entry.rela_path), disk.read(&entry.rela_path, &meta, None)?);
+        }
+    }
+    Ok((files, sparse_dirs))
+}
+
+/// Git's own shortcut, which does not hold for a file written in the same second as the index.
+fn is_unchanged(entry: &gix::index::Entry, meta: &Metadata, index: &gix::index::State) -> bool {
+    let stat = &entry.stat;
+    entry.stage_raw() == 0
+        && (stat.mtime.secs, stat.mtime.nsecs) == (meta.mtime() as u32, meta.mtime_nsec() as u32)
+        && (stat.ctime.secs, stat.ctime.nsecs) == (meta.ctime() as u32, meta.ctime_nsec() as u32)
+        && u64::from(stat.size) == meta.len()
+        && meta.mtime() < index.timestamp().unix_seconds()
+}
+
+struct Disk<'a> {
+    root: Dir,
+    index: &'a gix::index::State,
+    repo: gix::Repository,
+    trusts_executable_bit: bool,
+    real_dirs: HashMap<std::path::PathBuf, bool>,
+    held: usize,
+}
+
+impl<'a> Disk<'a> {
+    fn open(repo: &gix::Repository, root: &Path, index: &'a gix::index::State) -> Result<Self> {
+        // Line endings are converted as git would, but with no filter programs to run, and
+        // without refusing a conversion that git could not undo.
+        let mut repo = repo.clone();
+        let mut config = repo.config_snapshot_mut();
+        let filters: Vec<_> =
+            config.sections_and_ids_by_name("filter").into_iter().flatten().map(|(_, id)| id).collect();
+        for id in filters {
+            config.remove_section_by_id(id);
+        }
+        config.append_config(["core.safecrlf=false"], gix::config::Source::Api).map_err(git)?;
+        config.commit().map_err(git)?;
+        Ok(Self {
+            root: Dir::open_ambient_dir(root, cap_std::ambient_authority()).map_err(git)?,
+            index,
+            trusts_executable_bit: repo.config_snapshot().boolean("core.fileMode").unwrap_or(true),
+            repo,
+            real_dirs: HashMap::new(),
+            held: 0,
+        })
+    }
+
+    /// `None` unless `path` is a file or link that is reached without passing through a link.
+    fn metadata(&mut self, path: &[u8]) -> Option<Metadata> {
+        let path = Path::new(OsStr::from_bytes(path));
+        for dir in path.ancestors().skip(1).filter(|dir| !dir.as_os_str().is_empty()) {
+            let is_real = || self.root.symlink_metadata(dir).is_ok_and(|meta| meta.is_dir());
+            if !*self.real_dirs.entry(dir.to_owned()).or_insert_with(is_real) {
+                return None;
+            }
+        }
+        self.root.symlink_metadata(path).ok().filter(|meta| meta.is_file() || meta.is_symlink())
+    }
+
+    fn read(&mut self, raw_path: &[u8], meta: &Metadata, indexed: Option<Mode>) -> Result<Blob> {
+        let path = Path::new(OsStr::from_bytes(raw_path));
+        let unreadable = |error: io::Error| Error::Git(format!("{}: {error}", path_text(raw_path)));
+        if meta.is_symlink() {
+            let target = self.root.read_link_contents(path).map_err(unreadable)?;
+            return Ok(Blob::new(Mode::Link, target.into_os_string().into_encoded_bytes()));
+        }
+        let mode = match (self.trusts_executable_bit, meta.mode() & 0o100 != 0) {
+            (true, true) => Mode::Executable,
+            (true, false) => Mode::File,
+            (false, _) => indexed.unwrap_or(Mode::File),
+        };
+        let mut file = self.root.open(path).map_err(unreadable)?.take(meta.len());
+        if meta.len() > MAX_FILE_SIZE {
+            let (sha1, blob) = (gix::hash::Kind::Sha1, gix::objs::Kind::Blob);
+            let id = gix::objs::compute_stream_hash(
+                sha1,
+                blob,
+                &mut file,
+                meta.len(),
+                &mut gix::progress::Discard,
+                &Default::default(),
+            );
+            return Ok(Blob::too_large(mode, id.map_err(git)?));
+        }
+        let mut contents = Vec::new();
+        file.read_to_end(&mut contents).map_err(unreadable)?;
+        if contents.contains(&b'\r') {
+            let (mut filters, _) = self.repo.filter_pipeline(None).map_err(git)?;
+            let mut converted = Vec::new();
+            filters
+                .convert_to_git(&contents[..], path, self.index)
+                .map_err(git)?
+                .read_to_end(&mut converted)
+                .map_err(unreadable)?;
+            contents = converted;
+        }
+        let blob = Blob::new(mode, contents);
+        if self.repo.has_object(blob.id) {
+            return Ok(Blob::stored(mode, blob.id));
+        }
+        self.held += blob.held_bytes();
+        if self.held > MAX_UNCOMMITTED_BYTES {
+            return Err(Error::TooLarge(format!(
+                "uncommitted files hold more than {} MiB",
+                MAX_UNCOMMITTED_BYTES >> 20
+            )));
+        }
+        Ok(blob)
+    }
+}

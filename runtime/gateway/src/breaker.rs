@@ -1,0 +1,59 @@
+//! Leaves a model alone while it keeps failing.
+
+use std::sync::Mutex;
+use std::time::{Duration, Instant};
+
+const FAILURES_TO_OPEN: u32 = 3;
+const REST: Duration = Duration::from_secs(120);
+
+#[derive(Default)]
+pub(crate) struct Breaker(Mutex<State>);
+
+#[derive(Default)]
+struct State {
+    failures: u32,
+    resting_until: Option<Instant>,
+}
+
+impl Breaker {
+    /// Whether to try the model. After a rest, one caller probes it and the others wait on.
+    pub(crate) fn admits(&self, now: Instant) -> bool {
+        let mut state = self.0.lock().unwrap();
+        let admits = state.resting_until.is_none_or(|until| now >= until);
+        if admits && state.resting_until.is_some() {
+            state.resting_until = Some(now + REST);
+        }
+        admits
+    }
+
+    pub(crate) fn succeeded(&self) {
+        *self.0.lock().unwrap() = State::default();
+    }
+
+    pub(crate) fn failed(&self, now: Instant) {
+        let mut state = self.0.lock().unwrap();
+        state.failures += 1;
+        if state.failures >= FAILURES_TO_OPEN {
+            state.resting_until = Some(now + REST);
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn it_rests_for_two_minutes_and_then_probes_once() {
+        let (breaker, now) = (Breaker::default(), Instant::now());
+        for _ in 0..FAILURES_TO_OPEN {
+            assert!(breaker.admits(now));
+            breaker.failed(now);
+        }
+        assert!(!breaker.admits(now + REST / 2));
+        assert!(breaker.admits(now + REST));
+        assert!(!breaker.admits(now + REST));
+        breaker.succeeded();
+        assert!(breaker.admits(now + REST) && breaker.admits(now + REST));
+    }
+}
