@@ -1,0 +1,2 @@
+def subtotal(prices: list[int]) -> int:
+    return sum(prices)

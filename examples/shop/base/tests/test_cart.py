@@ -1,0 +1,5 @@
+from shop.cart import subtotal
+
+
+def test_subtotal():
+    assert subtotal([250, 199]) == 449

@@ -1,0 +1,242 @@
+//! The command line.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use clap::{Args, Parser, Subcommand, ValueEnum};
+use palisade_review::settings::{ModelChoice, Settings};
+
+/// A code reviewer whose agents run in WebAssembly, and whose fixes are tested before you see them.
+#[derive(Parser)]
+#[command(name = "palisade", version)]
+pub struct Cli {
+    #[command(subcommand)]
+    pub command: Command,
+    #[command(flatten)]
+    pub logging: Logging,
+}
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Review a change. Exits 1 if it is blocked.
+    Review(Box<Review>),
+    /// Run the tests in WASI before and after a patch. Exits 1 if it is rejected, 3 if untested.
+    Verify(Verify),
+    /// Run a WASI command or a Python file under a policy.
+    Run(Run),
+    /// Manage test runners.
+    #[command(subcommand)]
+    Runner(Runner),
+    /// Inspect policies.
+    #[command(subcommand)]
+    Policy(Policy),
+    /// Work with the organisation's rules.
+    #[command(subcommand)]
+    Codex(Codex),
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Logging")]
+pub struct Logging {
+    /// Log at this level: error, warn, info or debug
+    #[arg(long, global = true, env = "PALISADE_LOG", value_name = "LEVEL")]
+    pub log: Option<tracing::Level>,
+    /// With json, all progress and logs are JSON lines
+    #[arg(
+        long,
+        global = true,
+        env = "PALISADE_LOG_FORMAT",
+        value_name = "FORMAT",
+        default_value = "text",
+        ignore_case = true
+    )]
+    pub log_format: Format,
+    /// When not on a terminal, say what is running after this much silence
+    #[arg(long, global = true, env = "PALISADE_HEARTBEAT", value_name = "TIME", default_value = "30s", value_parser = humantime::parse_duration)]
+    pub heartbeat: Duration,
+}
+
+impl Logging {
+    pub fn is_json(&self) -> bool {
+        self.log_format == Format::Json
+    }
+}
+
+#[derive(Args)]
+pub struct Operator {
+    /// default, strict, permissive, or a policy file
+    #[arg(long, value_name = "NAME|FILE")]
+    pub policy: Option<String>,
+    /// The operator's settings
+    #[arg(long, env = "PALISADE_CONFIG", value_name = "FILE")]
+    pub config: Option<PathBuf>,
+}
+
+impl Operator {
+    pub fn settings(&self) -> anyhow::Result<Settings> {
+        Ok(Settings::operator(self.config.as_deref(), self.policy.as_deref())?)
+    }
+}
+
+#[derive(Args)]
+pub struct Models {
+    /// Use this model for every class, such as anthropic/claude-sonnet-5-6
+    #[arg(long, value_name = "PROVIDER/NAME")]
+    pub model: Option<String>,
+    /// Use no model, whatever is configured
+    #[arg(long, conflicts_with = "model")]
+    pub no_model: bool,
+}
+
+impl Models {
+    pub fn choice(&self) -> ModelChoice {
+        if self.no_model {
+            ModelChoice::None
+        } else {
+            self.model.clone().map_or(ModelChoice::Configured, ModelChoice::One)
+        }
+    }
+}
+
+#[derive(Args)]
+pub struct Review {
+    /// What the change is for [default: the CI's target branch, or the default branch]
+    #[arg(long, value_name = "REV")]
+    pub base: Option<String>,
+    /// The end of the change [default: the working tree, with untracked files]
+    #[arg(long, value_name = "REV")]
+    pub head: Option<String>,
+    #[command(flatten)]
+    pub models: Models,
+    #[command(flatten)]
+    pub operator: Operator,
+    /// Add a reviewer: a Wasm component, which is named after its file
+    #[arg(long, value_name = "FILE")]
+    pub agent: Vec<PathBuf>,
+    /// Bring in a linter's results
+    #[arg(long, value_name = "FILE")]
+    pub sarif: Vec<PathBuf>,
+    /// Try to fix findings, and propose the fixes that pass the tests
+    #[arg(long)]
+    pub fix: bool,
+    /// Installed packages that the tests need [default: those in .venv]
+    #[arg(long, value_name = "DIR")]
+    pub deps: Option<PathBuf>,
+    /// An earlier JSON report or kept run, so that only what changed since is read
+    #[arg(long, value_name = "FILE|DIR")]
+    pub previous: Option<PathBuf>,
+    /// Neither use nor keep cached results
+    #[arg(long)]
+    pub no_cache: bool,
+    /// Exit 3 if the review is incomplete
+    #[arg(long)]
+    pub strict: bool,
+    /// Keep the report, patches, test logs and transcript here
+    #[arg(long, value_name = "DIR")]
+    pub out: Option<PathBuf>,
+    /// How to print the report
+    #[arg(long, default_value = "text", ignore_case = true)]
+    pub format: ReportFormat,
+}
+
+#[derive(Args)]
+pub struct Verify {
+    /// A unified diff against the working tree, or - for standard input
+    #[arg(long, value_name = "FILE")]
+    pub patch: PathBuf,
+    /// The test runner [default: detected]
+    #[arg(long, value_name = "NAME")]
+    pub runner: Option<String>,
+    /// Installed packages that the tests need [default: those in .venv]
+    #[arg(long, value_name = "DIR")]
+    pub deps: Option<PathBuf>,
+    #[command(flatten)]
+    pub operator: Operator,
+    /// Let the patch edit existing tests and their configuration; it is then at best no-regression
+    #[arg(long)]
+    pub allow_test_edits: bool,
+    /// How to print the result
+    #[arg(long, default_value = "text", ignore_case = true)]
+    pub format: Format,
+    /// Arguments for the test framework
+    #[arg(last = true, value_name = "TEST ARGUMENTS")]
+    pub arguments: Vec<String>,
+}
+
+#[derive(Args)]
+pub struct Run {
+    /// A WASI component, a preview-1 module, or a .py file
+    pub file: PathBuf,
+    #[command(flatten)]
+    pub operator: Operator,
+    /// How to print the result
+    #[arg(long, default_value = "text", ignore_case = true)]
+    pub format: Format,
+    /// Arguments for the program
+    #[arg(last = true)]
+    pub arguments: Vec<String>,
+}
+
+#[derive(Subcommand)]
+pub enum Runner {
+    /// Prepare a runner ahead of time. Does nothing if it is ready.
+    Install {
+        /// The runner: python
+        name: String,
+    },
+}
+
+#[derive(Subcommand)]
+pub enum Policy {
+    /// Show the rights that each agent ends up with, and where each came from.
+    Show(PolicyShow),
+}
+
+#[derive(Args)]
+pub struct PolicyShow {
+    #[command(flatten)]
+    pub operator: Operator,
+    /// Where the repository's own policy is read [default: as for review]
+    #[arg(long, value_name = "REV")]
+    pub base: Option<String>,
+    /// Also show this reviewer, by name or file
+    #[arg(long, value_name = "FILE")]
+    pub agent: Vec<PathBuf>,
+    /// How to print the rights
+    #[arg(long, default_value = "text", ignore_case = true)]
+    pub format: Format,
+}
+
+#[derive(Subcommand)]
+pub enum Codex {
+    /// Draft rules from standards or RFCs, and print them for you to check and commit.
+    Extract(Extract),
+}
+
+#[derive(Args)]
+pub struct Extract {
+    /// Markdown or text files
+    #[arg(required = true, value_name = "DOCUMENT")]
+    pub documents: Vec<PathBuf>,
+    /// What the rules' ids start with
+    #[arg(long, default_value = "RULE")]
+    pub prefix: String,
+    #[command(flatten)]
+    pub models: Models,
+    #[command(flatten)]
+    pub operator: Operator,
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+pub enum Format {
+    Text,
+    Json,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+pub enum ReportFormat {
+    Text,
+    Json,
+    Markdown,
+    Sarif,
+}

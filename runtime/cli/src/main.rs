@@ -1,0 +1,63 @@
+//! The `palisade` command.
+
+mod args;
+mod commands;
+mod keep;
+mod progress;
+mod telemetry;
+
+use std::io::Write;
+use std::process::ExitCode;
+
+use clap::Parser;
+use palisade_change::secrets::mask_text;
+use palisade_report::inert;
+use palisade_sandbox::worker::{self, Extensions};
+
+use args::{Cli, Command};
+
+const EXTENSIONS: Extensions =
+    Extensions { built_in: include!(concat!(env!("OUT_DIR"), "/built_in.rs")), link: palisade_contract::link };
+
+/// A mistake that the user must mend.
+const EXIT_USAGE: u8 = 2;
+
+fn main() -> ExitCode {
+    if std::env::args_os().nth(1).is_some_and(|argument| argument == worker::ARGUMENT) {
+        worker::main(&EXTENSIONS);
+    }
+    ExitCode::from(run(Cli::parse()).unwrap_or_else(|error| {
+        let style = anstyle::AnsiColor::Red.on_default().bold();
+        let _ = writeln!(anstream::stderr(), "{style}error{style:#}: {}", inert::output(&mask_text(&describe(&error))));
+        EXIT_USAGE
+    }))
+}
+
+/// Our errors already quote their causes, so only a cause that adds something is appended.
+fn describe(error: &anyhow::Error) -> String {
+    error
+        .chain()
+        .map(ToString::to_string)
+        .reduce(|text, cause| if text.contains(&cause) { text } else { format!("{text}: {cause}") })
+        .unwrap_or_default()
+}
+
+fn run(cli: Cli) -> anyhow::Result<u8> {
+    let _telemetry = telemetry::start(&cli.logging)?;
+    let progress = progress::Progress::new(cli.logging.is_json());
+    let runtime = tokio::runtime::Builder::new_multi_thread().enable_all().build()?;
+    let result = runtime.block_on(async {
+        tokio::spawn(progress.clone().heartbeat(cli.logging.heartbeat));
+        match cli.command {
+            Command::Review(args) => commands::review::run(*args, &progress).await,
+            Command::Verify(args) => commands::verify::run(args, &progress).await,
+            Command::Run(args) => commands::run::run(args, &progress).await,
+            Command::Runner(command) => commands::runner::run(command, &progress).await,
+            Command::Policy(command) => commands::policy::run(command),
+            Command::Codex(command) => commands::codex::run(command, &progress).await,
+        }
+    });
+    progress.clear();
+    runtime.shutdown_background();
+    result
+}

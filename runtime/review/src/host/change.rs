@@ -1,0 +1,106 @@
+//! `change`: the diff, the base, and search.
+
+use std::collections::HashSet;
+use std::time::{Duration, Instant};
+
+use palisade_change::{ChangedFile, LineKind, View, is_binary};
+use palisade_contract::change::{self as wit, DiffLine, Hit, SearchResult};
+use palisade_contract::{Answer, host};
+use palisade_report::shorten;
+use palisade_sandbox::policy::PathSet;
+use regex::bytes::{Regex, RegexBuilder};
+
+use super::{Host, invalid, not_found, unavailable};
+use crate::plan::parts;
+
+const MAX_HITS: usize = 60;
+const MAX_HITS_IN_A_FILE: usize = 15;
+const MAX_SEARCH_TIME: Duration = Duration::from_secs(20);
+
+impl<'a> Host<'a> {
+    fn changed(&mut self, path: &str) -> Answer<&'a ChangedFile> {
+        self.require_visible(path)?;
+        self.context.change.file(path).ok_or_else(|| not_found(format!("{path} is not in this change")))
+    }
+}
+
+impl host::Change for Host<'_> {
+    async fn files(&mut self) -> Answer<Vec<wit::ChangedFile>> {
+        let assigned: HashSet<usize> = self.pieces().iter().map(|piece| piece.file).collect();
+        let files = self.context.change.files.iter().enumerate().filter(|(_, file)| !self.view.hides(&file.path));
+        let file = |(index, file): (usize, &ChangedFile)| wit::ChangedFile {
+            path: file.path.clone(),
+            old_path: file.old_path.clone(),
+            added: file.added,
+            removed: file.removed,
+            deleted: file.new.is_none(),
+            assigned: assigned.contains(&index),
+            extra: self.context.skipped[index].iter().map(|reason| ("skipped".into(), reason.clone())).collect(),
+        };
+        Ok(files.map(file).collect())
+    }
+
+    async fn hunks(&mut self, path: String) -> Answer<Vec<Vec<DiffLine>>> {
+        let line = |line: &palisade_change::Line| DiffLine {
+            kind: match line.kind {
+                LineKind::Context => wit::LineKind::Context,
+                LineKind::Added => wit::LineKind::Added,
+                LineKind::Removed => wit::LineKind::Removed,
+            },
+            number: line.number,
+            text: line.text.clone(),
+        };
+        Ok(self.changed(&path)?.hunks.iter().map(|hunk| hunk.lines.iter().map(line).collect()).collect())
+    }
+
+    async fn patch(&mut self, path: String) -> Answer<String> {
+        self.changed(&path).map(parts::render)
+    }
+
+    async fn base_contents(&mut self, path: String) -> Answer<Vec<u8>> {
+        self.require_visible(&path)?;
+        let contents = self.view.of(self.context.change.base.clone()).file(&path).map_err(unavailable)?;
+        contents.map(Vec::from).ok_or_else(|| not_found(format!("{path} is not a file in the base")))
+    }
+
+    async fn description(&mut self) -> Answer<String> {
+        Ok(self.context.change.description.clone())
+    }
+
+    async fn search(&mut self, pattern: String, glob: Option<String>) -> Answer<SearchResult> {
+        if pattern.len() > 2000 {
+            return Err(invalid("the pattern is longer than 2000 bytes"));
+        }
+        let regex =
+            RegexBuilder::new(&pattern).multi_line(true).crlf(true).size_limit(2 << 20).build().map_err(invalid)?;
+        let scope = glob.map(|glob| PathSet::try_from(vec![glob])).transpose().map_err(invalid)?;
+        let view = self.view.clone();
+        tokio::task::spawn_blocking(move || search(&view, &regex, scope.as_ref()))
+            .await
+            .map_err(unavailable)?
+            .map_err(unavailable)
+    }
+}
+
+/// Searches the masked text, or a pattern could guess a credential a letter at a time.
+fn search(view: &View, regex: &Regex, scope: Option<&PathSet>) -> palisade_change::Result<SearchResult> {
+    let (started, mut result) = (Instant::now(), SearchResult { hits: Vec::new(), more: false });
+    for path in view.paths()?.into_iter().filter(|path| scope.is_none_or(|scope| scope.matches(path))) {
+        if result.hits.len() >= MAX_HITS || started.elapsed() > MAX_SEARCH_TIME {
+            return Ok(SearchResult { more: true, ..result });
+        }
+        let Some(contents) = view.file(&path)?.filter(|contents| !is_binary(contents) && regex.is_match(contents))
+        else {
+            continue;
+        };
+        let mut lines = (1..).zip(contents.split(|byte| *byte == b'\n')).filter(|(_, line)| regex.is_match(line));
+        let hit = |(line, text): (u32, &[u8])| Hit {
+            path: path.clone(),
+            line,
+            text: shorten(String::from_utf8_lossy(text).trim(), 200),
+        };
+        result.hits.extend(lines.by_ref().take(MAX_HITS_IN_A_FILE).map(hit));
+        result.more |= lines.next().is_some();
+    }
+    Ok(result)
+}

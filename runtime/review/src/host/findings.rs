@@ -1,0 +1,129 @@
+//! `findings`: each report is checked against the real file and the real codex.
+
+use palisade_contract::findings::{self as wit, Draft};
+use palisade_contract::{Answer, host};
+use palisade_report::{Basis, Dropped, Finding};
+
+use super::{Host, invalid, severity_in, severity_out, unavailable};
+use crate::ledger::{self, BY_HOST, Edit, Site};
+use crate::team::{COMPLIANCE, Role};
+
+const MAX_REPLACEMENT: usize = 16 << 10;
+
+impl Host<'_> {
+    /// Keeps a finding on record as dropped, and tells its author why.
+    fn discard(&self, finding: Finding, by: &str, reason: String) -> Answer<String> {
+        let dropped = Dropped { finding, by: by.to_owned(), reason: palisade_report::shorten(&reason, 400) };
+        let mut ledger = self.context.ledger.lock().unwrap();
+        if !ledger.dropped.contains(&dropped) {
+            ledger.dropped.push(dropped);
+        }
+        Err(invalid(reason))
+    }
+
+    /// Holds a finding to the rule that it cites. An error says why it does not breach that.
+    fn apply_rule(&self, finding: &mut Finding, cited: Option<&str>, site: &Site) -> Result<(), String> {
+        let is_compliance = finding.agent == COMPLIANCE;
+        let rule =
+            self.context.rules.iter().find(|rule| cited.is_some_and(|id| id.trim().eq_ignore_ascii_case(&rule.id)));
+        let Some(rule) = rule.filter(|rule| rule.covers(&finding.path)) else {
+            return if is_compliance {
+                Err("it cites no rule of the codex that covers this file".into())
+            } else {
+                Ok(())
+            };
+        };
+        finding.rule = Some(rule.id.clone());
+        finding.body = format!("{}\n\n{}", finding.body, rule.quotation()).trim().to_owned();
+        if is_compliance {
+            finding.severity = rule.severity;
+        }
+        if let Some(pattern) = rule.pattern.as_ref().filter(|_| is_compliance) {
+            if !site.line(finding.line).is_some_and(|line| pattern.is_match(&line)) {
+                return Err(format!("the line does not match the pattern of {}", rule.id));
+            }
+            (finding.basis, finding.title, finding.body) = (Basis::Rule, rule.title.clone(), rule.quotation());
+        }
+        Ok(())
+    }
+}
+
+impl host::Findings for Host<'_> {
+    async fn report(&mut self, draft: Draft) -> Answer<String> {
+        self.spend("findings", 1, self.rights.grants.findings, "findings").map_err(|refusal| self.run_out(refusal))?;
+        self.require_visible(&draft.path)?;
+        let Draft { path, line, .. } = &draft;
+        let lines = (*line, draft.end_line.max(*line));
+        let mut finding = ledger::finding(
+            &self.job.agent.name,
+            Basis::Opinion,
+            severity_in(draft.severity),
+            path,
+            lines,
+            &draft.title,
+            &draft.body,
+        );
+        if finding.title.is_empty() {
+            return self.discard(finding, BY_HOST, "it has no title".into());
+        }
+        let Some(site) = Site::open(&self.context.change, &self.view, path).map_err(unavailable)? else {
+            return self.discard(finding, BY_HOST, format!("there is no text file {path}"));
+        };
+        let length = site.lines.len().max(1) as u32;
+        if !(1..=length).contains(line) {
+            return self.discard(finding, BY_HOST, format!("{path} has no line {line}: its lines are 1 to {length}"));
+        }
+        finding.end_line = finding.end_line.min(length);
+        site.locate(&self.context.change, &mut finding);
+        if let Err(reason) = self.apply_rule(&mut finding, draft.rule.as_deref(), &site) {
+            return self.discard(finding, "codex", reason);
+        }
+        finding.severity = self.capped(finding.severity);
+
+        let span = site
+            .lines
+            .get(*line as usize - 1)
+            .zip(site.lines.get(finding.end_line as usize - 1))
+            .filter(|_| !site.deleted);
+        let suggestion = draft.replacement.as_ref().filter(|text| text.len() <= MAX_REPLACEMENT).zip(span).map(
+            |(text, (first, last))| {
+                let ending = if site.contents[first.end..].starts_with(b"\r\n") { "\r\n" } else { "\n" };
+                let text = text.replace("\r\n", "\n");
+                Edit {
+                    path: path.clone(),
+                    bytes: first.start..last.end,
+                    text: text.strip_suffix('\n').unwrap_or(&text).replace('\n', ending),
+                }
+            },
+        );
+        Ok(self.context.ledger.lock().unwrap().add(finding, suggestion.into_iter().collect(), false))
+    }
+
+    async fn current(&mut self) -> Answer<Vec<wit::Finding>> {
+        let agent = &self.job.agent;
+        let ledger = self.context.ledger.lock().unwrap();
+        let entries = ledger
+            .standing()
+            .into_iter()
+            .filter(|entry| agent.role != Role::Reviewer || entry.carried || entry.finding.agent == agent.name);
+        let findings = entries.filter(|entry| !self.view.hides(&entry.finding.path)).map(|entry| {
+            let Finding { id, agent, severity, path, line, end_line, title, body, rule, basis, .. } =
+                entry.finding.clone();
+            let extra = entry.carried.then(|| ("carried".to_owned(), String::new())).into_iter().collect();
+            wit::Finding {
+                id,
+                agent,
+                severity: severity_out(severity),
+                path,
+                line,
+                end_line,
+                title,
+                body,
+                rule,
+                established: basis != Basis::Opinion,
+                extra,
+            }
+        });
+        Ok(findings.collect())
+    }
+}

@@ -1,0 +1,228 @@
+//! `model`: conversations. The history is kept here, so an agent can only add to it.
+
+use palisade_change::secrets::mask_text;
+use palisade_contract::Answer;
+use palisade_contract::host::{self, Handle};
+use palisade_contract::model as wit;
+use palisade_contract::types::{Failure, FailureKind};
+use palisade_gateway::{Error, Message, Request, Tool};
+use palisade_report::{Class, Denial};
+use palisade_sandbox::policy::Capability;
+use serde_json::{Value, json};
+
+use super::{Host, failure, invalid, not_found, unavailable};
+use crate::Event;
+use crate::assemble::mask_all;
+use crate::plan::briefing::briefing;
+
+/// All of an agent's open conversations together. It is more than any model's context.
+const MAX_HELD: u64 = 12 << 20;
+const MAX_TOOLS: usize = 64;
+const MAX_SCHEMA: usize = 16 << 10;
+const MAX_TOOL_RESULT: usize = 48_000;
+/// Left free of tool results, so that the model can still say what it found.
+const RESERVE: u64 = 2500;
+
+pub(super) struct Conversation {
+    class: Class,
+    request: Request,
+    bytes: u64,
+    shows_change: bool,
+    /// How many of its messages the transcript has.
+    recorded: usize,
+    /// A span for each call of the last reply, open until the agent answers it.
+    calls: Vec<(String, tracing::Span)>,
+}
+
+impl Host<'_> {
+    /// The conversation, once `bytes` more have been found to fit in memory.
+    fn growing(&mut self, handle: Handle, bytes: u64) -> Answer<&mut Conversation> {
+        if self.conversations.entries.values().map(|conversation| conversation.bytes).sum::<u64>() + bytes > MAX_HELD {
+            let refusal = self.refuse(Denial::always(format!("more than {} MiB of conversation", MAX_HELD >> 20)));
+            return Err(self.run_out(refusal));
+        }
+        let conversation = self.conversations.get(handle)?;
+        conversation.bytes += bytes;
+        Ok(conversation)
+    }
+
+    fn before_sending(&mut self, handle: Handle, bytes: usize) -> Answer<&mut Request> {
+        match self.growing(handle, bytes as u64)? {
+            Conversation { recorded: 0, request, .. } => Ok(request),
+            _ => Err(invalid("that can be set only before the first `send`")),
+        }
+    }
+
+    fn push(&mut self, handle: Handle, message: Message) -> Answer<()> {
+        self.growing(handle, message.bytes())?.request.messages.push(message);
+        Ok(())
+    }
+
+    fn explain(&mut self, error: Error) -> Failure {
+        match error {
+            Error::Setup(message) => {
+                self.context.fatal.send_replace(Some(message.clone()));
+                unavailable(message)
+            }
+            Error::NoTools(message) => failure(FailureKind::Unsupported, message),
+            Error::Overflow(message) => {
+                self.overflowed = true;
+                self.run_out(unavailable(message))
+            }
+            Error::AgentBudget => {
+                let refusal = self
+                    .deny("tokens", format!("a request that could take it past {} tokens", self.rights.grants.tokens));
+                self.run_out(refusal)
+            }
+            Error::ReviewBudget(_) => self.run_out(unavailable(error)),
+            Error::Overloaded(_) | Error::Failed(_) => unavailable(error),
+        }
+    }
+}
+
+fn schema(text: &str) -> Answer<Value> {
+    let schema = (text.len() <= MAX_SCHEMA).then(|| serde_json::from_str::<Value>(&mask_text(text)).ok()).flatten();
+    schema.filter(Value::is_object).ok_or_else(|| invalid("a schema must be a JSON object of at most 16 KiB"))
+}
+
+impl host::Model for Host<'_> {
+    async fn open(&mut self, class: wit::Class) -> Answer<Handle> {
+        let class = [Class::Light, Class::Standard, Class::Deep][class as usize];
+        if self.session.is_none() {
+            return Err(not_found("no model is in use"));
+        }
+        if !self.rights.grants.model_classes.contains(&class) {
+            return Err(self.deny("model_classes", format!("a model of the class {class}")));
+        }
+        let conversation = Conversation {
+            class,
+            request: Request::default(),
+            bytes: 0,
+            shows_change: false,
+            recorded: 0,
+            calls: Vec::new(),
+        };
+        self.conversations.add(conversation).map_err(|denial| self.refuse(denial))
+    }
+
+    async fn instruct(&mut self, handle: Handle, text: String) -> Answer<()> {
+        self.before_sending(handle, text.len())?.system += &mask_text(&text);
+        Ok(())
+    }
+
+    async fn offer_tool(&mut self, handle: Handle, tool: wit::Tool) -> Answer<()> {
+        let (name, schema) = (tool.name, schema(&tool.schema)?);
+        let tools =
+            &mut self.before_sending(handle, 64 + name.len() + tool.description.len() + tool.schema.len())?.tools;
+        let is_plain = (1..=64).contains(&name.len())
+            && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_-".contains(&byte));
+        if !is_plain || tools.len() == MAX_TOOLS || tools.iter().any(|tool| tool.name == name) {
+            return Err(invalid(
+                "a conversation has up to 64 tools, each with its own name of up to 64 letters, digits, `_` and `-`",
+            ));
+        }
+        tools.push(Tool { name, description: mask_text(&tool.description), schema });
+        Ok(())
+    }
+
+    async fn require_schema(&mut self, handle: Handle, text: String) -> Answer<()> {
+        self.before_sending(handle, text.len())?.schema = Some(schema(&text)?);
+        Ok(())
+    }
+
+    async fn show_change(&mut self, handle: Handle) -> Answer<()> {
+        self.require(Capability::Change)?;
+        if std::mem::replace(&mut self.conversations.get(handle)?.shows_change, true) {
+            return Err(invalid("this conversation shows the change already"));
+        }
+        let text = mask_text(&briefing(self.context, &self.view, &self.pieces()));
+        self.push(handle, Message::Shared(text.into()))
+    }
+
+    async fn say(&mut self, handle: Handle, text: String) -> Answer<()> {
+        self.push(handle, Message::User(mask_text(&text)))
+    }
+
+    async fn answer(&mut self, handle: Handle, id: String, text: String, is_error: bool) -> Answer<()> {
+        // One result may take half of what is left, since others may follow in the same turn.
+        let limit = ((self.room(handle).await?.saturating_sub(RESERVE) / 2) as usize).clamp(120, MAX_TOOL_RESULT);
+        let mut text = mask_text(&text);
+        if text.len() > limit {
+            text.truncate(text.floor_char_boundary(limit));
+            text += if limit == MAX_TOOL_RESULT {
+                "\n(cut here)"
+            } else {
+                "\n(cut: your context is nearly full, so finish soon)"
+            };
+        }
+        self.conversations.get(handle)?.calls.retain(|(open, _)| *open != id);
+        self.push(handle, Message::ToolResult { id, text, is_error })
+    }
+
+    async fn room(&mut self, handle: Handle) -> Answer<u64> {
+        let conversation = self.conversations.get(handle)?;
+        Ok(self
+            .session
+            .as_ref()
+            .map_or(0, |session| session.room(conversation.class))
+            .saturating_sub(conversation.bytes))
+    }
+
+    async fn send(&mut self, handle: Handle) -> Answer<wit::Reply> {
+        self.spend("model_calls", 1, self.rights.grants.model_calls, "model calls")
+            .map_err(|refusal| self.run_out(refusal))?;
+        let (conversation, session) =
+            (self.conversations.get(handle)?, self.session.as_mut().ok_or_else(|| not_found("no model is in use"))?);
+        self.awaits_model = true;
+        let result = session.send(conversation.class, &conversation.request).await;
+        self.awaits_model = false;
+        let reply = match result {
+            Ok(reply) => reply,
+            Err(error) => return Err(self.explain(error)),
+        };
+        self.read |= conversation.shows_change && reply.complete;
+
+        let Request { system, tools, schema, messages } = &conversation.request;
+        let opening =
+            (conversation.recorded == 0).then(|| json!({ "system": system, "tools": tools, "schema": schema }));
+        let mut entry = json!({
+            "format": palisade_report::FORMAT,
+            "agent": self.job.agent.name,
+            "run": self.run,
+            "conversation": handle,
+            "class": conversation.class,
+            "opening": opening,
+            "messages": messages[conversation.recorded..],
+            "reply": reply,
+            "usage": reply.usage,
+        });
+        // A model can call any name, and only the agent's own belong in a trace.
+        let offered = |name: &str| tools.iter().find(|tool| tool.name == name).map_or("unknown", |tool| &tool.name);
+        conversation.calls = reply
+            .calls
+            .iter()
+            .map(|call| (call.id.clone(), tracing::info_span!("tool", tool = offered(&call.name))))
+            .collect();
+        conversation.recorded = messages.len() + 1;
+        mask_all(self.context, &mut entry);
+        (self.context.observer)(Event::Exchange { run: self.run, usage: reply.usage, entry: &entry });
+
+        let calls = reply.calls.iter().map(|call| wit::ToolCall {
+            id: call.id.clone(),
+            name: call.name.clone(),
+            arguments: call.arguments.clone(),
+        });
+        let answer = wit::Reply {
+            text: reply.text.clone(),
+            calls: calls.collect(),
+            complete: reply.complete,
+            extra: Vec::new(),
+        };
+        self.push(handle, Message::Assistant(reply))?;
+        Ok(answer)
+    }
+
+    async fn close(&mut self, handle: Handle) {
+        self.conversations.entries.remove(&handle);
+    }
+}

@@ -1,0 +1,36 @@
+//! `task`: what a run is for.
+
+use palisade_change::secrets::mask_text;
+use palisade_contract::host::Task;
+use palisade_report::{Class, Tier, shorten};
+
+use super::Host;
+use crate::Event;
+use crate::team::Role;
+
+impl Task for Host<'_> {
+    async fn input(&mut self, key: String) -> Option<String> {
+        let (agent, tier) = (&self.job.agent, self.context.effort);
+        match key.as_str() {
+            "name" => Some(agent.name.clone()),
+            "tier" => Some(tier.to_string()),
+            "class" => {
+                let wanted = if agent.role == Role::Coordinator && tier == Tier::Trivial {
+                    Class::Standard
+                } else {
+                    agent.class
+                };
+                // A policy that rules out the dearer classes should get a cheaper review, not none.
+                Some(self.rights.grants.model_classes.range(..=wanted).next_back().unwrap_or(&wanted).to_string())
+            }
+            "generalist" => self.job.generalist.then(String::new),
+            "focus" => self.job.focus.clone(),
+            "finding" => self.job.finding.clone(),
+            _ => None,
+        }
+    }
+
+    async fn status(&mut self, text: String) {
+        (self.context.observer)(Event::Status { run: self.run, text: &shorten(&mask_text(&text), 120) });
+    }
+}

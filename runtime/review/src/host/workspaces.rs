@@ -1,0 +1,132 @@
+//! `workspaces`: forks of the head. A fork is only its edits, so making one copies nothing.
+
+use std::collections::HashMap;
+
+use palisade_change::patch::{self, PatchError};
+use palisade_change::{Snapshot, View};
+use palisade_contract::Answer;
+use palisade_contract::host::{self, Handle};
+use palisade_contract::workspaces::TestResult;
+use palisade_report::Verification;
+
+use super::{Host, invalid, not_found, unavailable};
+
+pub(super) struct Workspace {
+    tree: Snapshot,
+    /// The size of each file that was written.
+    written: HashMap<String, u64>,
+}
+
+impl Host<'_> {
+    fn view_of(&mut self, handle: Handle) -> Answer<View> {
+        Ok(self.view.of(self.workspaces.get(handle)?.tree.clone()))
+    }
+
+    fn edit(&mut self, handle: Handle, path: String, contents: Option<Vec<u8>>) -> Answer<()> {
+        self.require_visible(&path)?;
+        let size = contents.as_ref().map_or(0, |contents| contents.len() as u64);
+        let replaced = self.workspaces.get(handle)?.written.get(&path).copied();
+        let written = || self.workspaces.entries.values().flat_map(|workspace| workspace.written.values());
+        let (limits, bytes, files) = (self.rights.limits.clone(), written().sum::<u64>(), written().count() as u64);
+        if bytes - replaced.unwrap_or(0) + size > limits.disk.0 {
+            return Err(self.deny("disk", format!("writing more than {} to workspaces", limits.disk)));
+        }
+        if replaced.is_none() && files >= limits.files {
+            return Err(self.deny("files", format!("editing more than {} files", limits.files)));
+        }
+        let workspace = self.workspaces.get(handle)?;
+        workspace.tree.edit(&path, contents).map_err(invalid)?;
+        workspace.written.insert(path, size);
+        Ok(())
+    }
+
+    async fn judge(&mut self, handle: Handle, finding: &str, proposed: bool) -> Answer<TestResult> {
+        let context = self.context;
+        let fixes = context.fixes.get().ok_or_else(|| unavailable("this review tests no fixes"))?;
+        if self.job.finding.as_deref() != Some(finding) {
+            return Err(invalid("a fixer can propose a fix only for the finding that it was given"));
+        }
+        let patch = match patch::between(&self.view, &self.workspaces.get(handle)?.tree) {
+            Ok(patch) => Ok(patch),
+            Err(PatchError::Repository(error)) => return Err(unavailable(error)),
+            Err(refusal) => Err(refusal.to_string()),
+        };
+        if !patch.as_ref().is_ok_and(|patch| fixes.has_tried(finding, patch)) {
+            self.spend("test_runs", 1, self.rights.grants.test_runs, "test runs")
+                .map_err(|refusal| self.run_out(refusal))?;
+        }
+        let Verification { status, reason, fixed, broken, output, .. } = fixes.test(finding, patch, proposed).await;
+        Ok(TestResult {
+            status: status.to_string(),
+            acceptable: status.is_proposed(),
+            reason,
+            fixed,
+            broken,
+            output,
+            extra: Vec::new(),
+        })
+    }
+}
+
+impl host::Workspaces for Host<'_> {
+    async fn fork(&mut self) -> Answer<Handle> {
+        let workspace = Workspace { tree: self.context.change.head.clone(), written: HashMap::new() };
+        self.workspaces.add(workspace).map_err(|denial| self.refuse(denial))
+    }
+
+    async fn read(&mut self, handle: Handle, path: String) -> Answer<Vec<u8>> {
+        self.require_visible(&path)?;
+        self.view_of(handle)?
+            .file(&path)
+            .map_err(unavailable)?
+            .map(Vec::from)
+            .ok_or_else(|| not_found(format!("there is no file {path}")))
+    }
+
+    async fn write(&mut self, handle: Handle, path: String, contents: Vec<u8>) -> Answer<()> {
+        self.edit(handle, path, Some(contents))
+    }
+
+    async fn remove(&mut self, handle: Handle, path: String) -> Answer<()> {
+        self.edit(handle, path, None)
+    }
+
+    async fn apply_suggestion(&mut self, handle: Handle, finding: String) -> Answer<bool> {
+        let mut edits =
+            self.context.ledger.lock().unwrap().get(&finding).map(|entry| entry.suggestion.clone()).unwrap_or_default();
+        let Some(path) = edits.first().map(|edit| edit.path.clone()) else { return Ok(false) };
+        if self.workspaces.get(handle)?.written.contains_key(&path) {
+            return Err(invalid(format!("the suggestion is for {path} as it was, and this workspace has edited it")));
+        }
+        let original = self.read(handle, path.clone()).await?;
+        edits.sort_by_key(|edit| (edit.bytes.start, edit.bytes.end));
+        let (mut edited, mut done) = (Vec::new(), 0);
+        for edit in &edits {
+            // Edits that overlap, or run past the end, are for some other version of the file.
+            let (Some(kept), Some(_)) = (original.get(done..edit.bytes.start), original.get(edit.bytes.clone())) else {
+                return Ok(false);
+            };
+            edited.extend_from_slice(&[kept, edit.text.as_bytes()].concat());
+            done = edit.bytes.end;
+        }
+        edited.extend_from_slice(&original[done..]);
+        self.edit(handle, path, Some(edited)).map(|()| true)
+    }
+
+    async fn patch(&mut self, handle: Handle) -> Answer<String> {
+        patch::between(&self.view, &self.workspaces.get(handle)?.tree).map_err(invalid)
+    }
+
+    async fn test(&mut self, handle: Handle) -> Answer<TestResult> {
+        let finding = self.job.finding.clone().unwrap_or_default();
+        self.judge(handle, &finding, false).await
+    }
+
+    async fn propose(&mut self, handle: Handle, finding: String) -> Answer<TestResult> {
+        self.judge(handle, &finding, true).await
+    }
+
+    async fn close(&mut self, handle: Handle) {
+        self.workspaces.entries.remove(&handle);
+    }
+}

@@ -1,0 +1,253 @@
+//! The findings of one review: their ids, and who may do what to them.
+
+use std::cmp::Reverse;
+use std::collections::{HashMap, HashSet};
+use std::ops::Range;
+
+use palisade_change::{Change, View, is_binary};
+use palisade_report::{Allowed, Basis, Dropped, Excerpt, Finding, Severity, shorten};
+
+use crate::Result;
+
+/// Who drops a finding whose place does not exist.
+pub(crate) const BY_HOST: &str = "host";
+
+const EXCERPT_CONTEXT: u32 = 2;
+const EXCERPT_LINES: u32 = 12;
+const EXCERPT_WIDTH: usize = 240;
+
+/// A suggested change to some bytes of a file of the head.
+#[derive(Debug, Clone)]
+pub(crate) struct Edit {
+    pub path: String,
+    pub bytes: Range<usize>,
+    pub text: String,
+}
+
+/// A file that findings point into: the head's or, if the change deletes it, the base's.
+pub(crate) struct Site {
+    pub contents: bytes::Bytes,
+    /// Each line, without its ending.
+    pub lines: Vec<Range<usize>>,
+    pub deleted: bool,
+}
+
+impl Site {
+    /// `None` unless `view` has text there.
+    pub(crate) fn open(change: &Change, view: &View, path: &str) -> Result<Option<Self>> {
+        let deleted = change.file(path).is_some_and(|file| file.new.is_none());
+        let contents = if deleted { view.of(change.base.clone()).file(path)? } else { view.file(path)? };
+        let Some(contents) = contents.filter(|contents| !is_binary(contents)) else { return Ok(None) };
+        let mut start = 0;
+        let lines = contents.split_inclusive(|byte| *byte == b'\n').map(|line| {
+            let text = line.strip_suffix(b"\n").map_or(line, |line| line.strip_suffix(b"\r").unwrap_or(line));
+            start += line.len();
+            start - line.len()..start - line.len() + text.len()
+        });
+        Ok(Some(Self { lines: lines.collect(), contents, deleted }))
+    }
+
+    pub(crate) fn line(&self, number: u32) -> Option<std::borrow::Cow<'_, str>> {
+        Some(String::from_utf8_lossy(&self.contents[self.lines.get(number.checked_sub(1)? as usize)?.clone()]))
+    }
+
+    /// A line as excerpts have it.
+    pub(crate) fn shown_line(&self, number: u32) -> Option<String> {
+        self.line(number).map(|line| shorten(&line, EXCERPT_WIDTH))
+    }
+
+    /// Fills in what follows from a finding's place.
+    pub(crate) fn locate(&self, change: &Change, finding: &mut Finding) {
+        let first_line = finding.line.saturating_sub(EXCERPT_CONTEXT).max(1);
+        let last = finding.end_line.saturating_add(EXCERPT_CONTEXT).min(first_line.saturating_add(EXCERPT_LINES - 1));
+        let lines: Vec<String> = (first_line..=last).map_while(|number| self.shown_line(number)).collect();
+        finding.excerpt = Some(Excerpt { first_line, lines }).filter(|excerpt| !excerpt.lines.is_empty());
+        finding.in_diff =
+            self.deleted || change.file(&finding.path).is_some_and(|file| file.shows(finding.line, finding.end_line));
+    }
+}
+
+/// A finding that has no id or excerpt yet.
+pub(crate) fn finding(
+    agent: &str,
+    basis: Basis,
+    severity: Severity,
+    path: &str,
+    lines: (u32, u32),
+    title: &str,
+    body: &str,
+) -> Finding {
+    let clean = palisade_change::secrets::mask_text;
+    Finding {
+        id: String::new(),
+        agent: agent.to_owned(),
+        severity,
+        path: shorten(path, 4096),
+        line: lines.0,
+        end_line: lines.1,
+        title: shorten(&clean(title).split_whitespace().collect::<Vec<_>>().join(" "), 200),
+        body: shorten(clean(body).trim(), 6000),
+        rule: None,
+        basis,
+        in_diff: true,
+        excerpt: None,
+        history: Vec::new(),
+    }
+}
+
+/// The text of a finding's first line, which is what identifies it.
+pub(crate) fn anchor(finding: &Finding) -> &str {
+    let line = finding
+        .excerpt
+        .as_ref()
+        .and_then(|excerpt| excerpt.lines.get(finding.line.checked_sub(excerpt.first_line)? as usize));
+    line.map_or("", |line| line.trim())
+}
+
+fn identity(finding: &Finding) -> String {
+    format!("{:?}", (&finding.agent, &finding.rule, anchor(finding)))
+}
+
+pub(crate) struct Entry {
+    pub finding: Finding,
+    pub suggestion: Vec<Edit>,
+    /// Whether it comes from an earlier review.
+    pub carried: bool,
+}
+
+#[derive(Default)]
+pub(crate) struct Ledger {
+    standing: HashMap<String, Entry>,
+    pub dropped: Vec<Dropped>,
+    pub allowed: Vec<Allowed>,
+    /// By agent, path and line, the titles and ids of all that was ever added.
+    added: HashMap<(String, String, u32), Vec<(String, String)>>,
+    /// An earlier review's ids, by identity and path, and every id that is spoken for.
+    inherited: HashMap<(String, String), Vec<String>>,
+    taken: HashSet<String>,
+    /// How many ids each identity and path has tried, so that a thousand equal lines stay cheap.
+    tried: HashMap<(String, String), usize>,
+}
+
+impl Ledger {
+    /// Keeps an earlier finding's id for the same finding in this review.
+    pub(crate) fn inherit(&mut self, finding: &Finding) {
+        // An id names files in a kept run, and an earlier report is only a file.
+        if palisade_report::is_finding_id(&finding.id) && self.taken.insert(finding.id.clone()) {
+            self.inherited.entry((identity(finding), finding.path.clone())).or_default().push(finding.id.clone());
+        }
+    }
+
+    /// Adds a finding that was located, unless it is there already, and returns its id.
+    pub(crate) fn add(&mut self, mut finding: Finding, suggestion: Vec<Edit>, carried: bool) -> String {
+        let place = (finding.agent.clone(), finding.path.clone(), finding.line);
+        let label = format!("{:?}", (&finding.rule, &finding.title));
+        // Said again in other words, a carried finding is still the same one.
+        let is_carried = |id: &String| {
+            !carried && self.standing.get(id).is_some_and(|entry| entry.carried && entry.finding.rule == finding.rule)
+        };
+        finding.id =
+            match self.added.get(&place).into_iter().flatten().find(|(known, id)| *known == label || is_carried(id)) {
+                Some((_, id)) if !is_carried(id) => return id.clone(),
+                Some((_, id)) => id.clone(),
+                None => self.new_id(&finding, carried),
+            };
+        let id = finding.id.clone();
+        self.added.entry(place).or_default().push((label, id.clone()));
+        // Its author has mended a report that was refused.
+        self.dropped.retain(|dropped| {
+            !(dropped.by == BY_HOST
+                && (&dropped.finding.agent, &dropped.finding.title) == (&finding.agent, &finding.title))
+        });
+        self.standing.insert(id.clone(), Entry { finding, suggestion, carried });
+        id
+    }
+
+    /// An id holds no line number, and a path only to tell equal lines apart.
+    fn new_id(&mut self, finding: &Finding, carried: bool) -> String {
+        let key = (identity(finding), finding.path.clone());
+        let inherited = self.inherited.entry(key.clone()).or_default();
+        if let Some(at) = inherited.iter().position(|id| !carried || *id == finding.id) {
+            return inherited.remove(at);
+        }
+        let tried = self.tried.entry(key.clone()).or_default();
+        loop {
+            let distinction = if *tried == 0 { String::new() } else { format!("{} {tried}", key.1) };
+            *tried += 1;
+            let id = blake3::hash(format!("{} {distinction}", key.0).as_bytes()).to_hex()[..12].to_owned();
+            if self.taken.insert(id.clone()) {
+                return id;
+            }
+        }
+    }
+
+    pub(crate) fn get(&self, id: &str) -> Option<&Entry> {
+        self.standing.get(id)
+    }
+
+    /// What stands, worst first, in an order that does not depend on who was quickest.
+    pub(crate) fn standing(&self) -> Vec<&Entry> {
+        let mut entries: Vec<&Entry> = self.standing.values().collect();
+        entries.sort_by_key(|Entry { finding, .. }| {
+            (Reverse(finding.severity), &finding.path, finding.line, &finding.agent, &finding.title, &finding.id)
+        });
+        entries
+    }
+
+    fn open_to_judgement(&mut self, id: &str) -> std::result::Result<&mut Finding, String> {
+        match self.standing.get_mut(id).map(|entry| &mut entry.finding) {
+            None => Err(format!("no finding with the id {} stands", shorten(id, 40))),
+            Some(finding) if finding.basis != Basis::Opinion => {
+                Err(format!("{id} is established by a rule, and cannot be dropped or regraded"))
+            }
+            Some(finding) => Ok(finding),
+        }
+    }
+
+    pub(crate) fn dismiss(&mut self, id: &str, by: &str, reason: String) -> std::result::Result<(), String> {
+        self.open_to_judgement(id)?;
+        self.dropped.extend(self.standing.remove(id).map(|entry| Dropped {
+            finding: entry.finding,
+            by: by.to_owned(),
+            reason,
+        }));
+        Ok(())
+    }
+
+    pub(crate) fn regrade(
+        &mut self,
+        id: &str,
+        by: &str,
+        severity: Severity,
+        reason: &str,
+    ) -> std::result::Result<(), String> {
+        let finding = self.open_to_judgement(id)?;
+        if finding.severity != severity && finding.history.len() >= 8 {
+            return Err(format!("{id} has been regraded too often"));
+        }
+        if finding.severity != severity {
+            finding.history.push(format!("{by} regraded it from {}: {reason}", finding.severity));
+            finding.severity = severity;
+        }
+        Ok(())
+    }
+
+    pub(crate) fn merge(
+        &mut self,
+        duplicate: &str,
+        kept: &str,
+        by: &str,
+        reason: &str,
+    ) -> std::result::Result<(), String> {
+        let (severity, agent) =
+            self.open_to_judgement(duplicate).map(|finding| (finding.severity, finding.agent.clone()))?;
+        let survivor = self
+            .standing
+            .get_mut(kept)
+            .filter(|_| kept != duplicate)
+            .ok_or("`kept` must be the id of another finding that stands")?;
+        survivor.finding.severity = survivor.finding.severity.max(severity);
+        survivor.finding.history.push(format!("{agent} reported it too, as {severity}"));
+        self.dismiss(duplicate, by, format!("a duplicate of {kept}: {reason}"))
+    }
+}

@@ -1,0 +1,59 @@
+//! The review pipeline, and the agents' host interfaces.
+
+mod agent;
+mod assemble;
+pub mod codex;
+mod context;
+mod earlier;
+mod fixes;
+mod host;
+mod ledger;
+mod pipeline;
+mod plan;
+mod rules;
+mod sarif;
+pub mod settings;
+mod store;
+pub mod team;
+
+pub use context::{Event, Observer};
+pub use pipeline::{Request, review};
+pub use sarif::LinterResults;
+
+use palisade_sandbox::toml_file::Mistake;
+
+/// A mistake that the user must mend. What goes wrong during a review is in its report instead.
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    /// In a settings, policy, codex or SARIF file.
+    #[error(transparent)]
+    File(#[from] Mistake),
+    /// In the choice of models.
+    #[error(transparent)]
+    Routing(#[from] palisade_gateway::RoutingError),
+    /// A refused key, an unknown model, or an agent that cannot be loaded.
+    #[error("{0}")]
+    Setup(String),
+    /// In the repository.
+    #[error(transparent)]
+    Repository(#[from] palisade_change::Error),
+    /// The sandbox cannot be used.
+    #[error(transparent)]
+    Sandbox(#[from] palisade_sandbox::Error),
+    /// Fixes cannot be tested.
+    #[error(transparent)]
+    Verify(#[from] palisade_verify::Error),
+}
+
+type Result<T> = std::result::Result<T, Error>;
+
+/// The text of a file in `.palisade/`, with the name that errors give it.
+fn trusted_text(trusted: &palisade_change::Snapshot, path: &str) -> Result<Option<(String, String)>> {
+    let Some(blob) = trusted.blob(path)? else { return Ok(None) };
+    let name = format!("{path} (in the base)");
+    let contents = trusted.read(path)?.ok_or_else(|| {
+        Mistake::new(&name, if blob.mode.is_file() { "it is too large" } else { "it must be a file, not a link" })
+    })?;
+    let text = palisade_sandbox::toml_file::text(&name, &contents)?.to_owned();
+    Ok(Some((name, text)))
+}

@@ -1,0 +1,264 @@
+//! A review, from a change to a report.
+
+use std::collections::BTreeSet;
+use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant};
+
+use futures::future::join_all;
+use palisade_change::Change;
+use palisade_gateway::Gateway;
+use palisade_report::{Basis, Report, Tier, count};
+use palisade_sandbox::Sandbox;
+use tokio::sync::Semaphore;
+
+use crate::agent::{self, Job};
+use crate::context::{Context, Observer};
+use crate::plan::{self, parts};
+use crate::settings::{ModelChoice, Settings};
+use crate::store::Store;
+use crate::team::{self, Agent, Facts, Role};
+use crate::{Error, LinterResults, Result, assemble, codex, earlier, fixes, rules};
+
+const DEFAULT_TIME: Duration = Duration::from_secs(3600);
+const AGENTS_AT_ONCE: usize = 16;
+
+/// All that a review is asked to do.
+pub struct Request {
+    /// What to review.
+    pub change: Change,
+    /// The operator's and the repository's settings.
+    pub settings: Settings,
+    /// Which models to use.
+    pub models: ModelChoice,
+    /// The operator's own reviewers.
+    pub agents: Vec<Agent>,
+    /// A digest of all the agents' code, so that results of other code are not built on.
+    pub code: String,
+    /// Linters' results.
+    pub linters: Vec<LinterResults>,
+    /// An earlier review of this change. Without one, the cache is asked.
+    pub previous: Option<Report>,
+    /// Whether to use and fill the cache of results.
+    pub cache: bool,
+    /// How to test fixes, if any are wanted.
+    pub fix: Option<palisade_verify::Options>,
+    /// Runs the guests.
+    pub sandbox: Arc<Sandbox>,
+    /// Is told what happens.
+    pub observer: Observer,
+}
+
+/// Reviews a change.
+#[tracing::instrument(skip_all)]
+pub async fn review(mut request: Request) -> Result<Report> {
+    let (linters, fix) = (std::mem::take(&mut request.linters), request.fix.take());
+    let (context, store, setup) = prepare(request).await?;
+    let work = async {
+        let view = context.view(&context.settings.policy.any_agent().grants);
+        rules::report_credentials(&context, &view)?;
+        linters.iter().try_for_each(|results| results.report(&context, &view))?;
+        join_all(least_team(&context)?.into_iter().map(|job| agent::run(&context, job))).await;
+        if let Some(coordinator) = context.agent(team::COORDINATOR).filter(|_| needs_coordinator(&context)) {
+            agent::run(&context, Job::new(coordinator)).await;
+            let added = std::mem::take(&mut *context.spawned.lock().unwrap());
+            join_all(added).await;
+        }
+        match fix {
+            Some(options) => fixes::propose(&context, options).await,
+            None => Ok(()),
+        }
+    };
+    let mut fatal = context.fatal.subscribe();
+    let result = tokio::select! {
+        result = work => result,
+        _ = fatal.wait_for(Option::is_some) => Ok(()),
+    };
+    context.worker.stop().await;
+    context.fatal.borrow().clone().map_or(result, |message| Err(Error::Setup(message)))?;
+
+    let report = assemble::report(&context, setup);
+    if let Some(store) = store.filter(|_| report.failures.is_empty()) {
+        store.keep_report(&report);
+    }
+    Ok(report)
+}
+
+/// Works out the tier and the parts, and what an earlier review has settled.
+async fn prepare(request: Request) -> Result<(Arc<Context>, Option<Arc<Store>>, String)> {
+    let Request { change, settings, sandbox, observer, .. } = request;
+    let mut notes: BTreeSet<String> = settings.notes.iter().cloned().collect();
+    let mut agents = [team::built_in(), request.agents].concat();
+    settings.policy.check_agent_names(&agents.iter().map(|agent| agent.name.as_str()).collect::<Vec<_>>())?;
+    agents.retain(|agent| !settings.review.disabled.iter().flatten().any(|name| *name == agent.name));
+    let gateway = settings.gateway(&request.models)?;
+    let rules = codex::load(&settings.codex_dirs, &change.trusted)?;
+    let memory = agents.iter().map(|agent| settings.policy.agent(&agent.name).limits.memory.0).max().unwrap_or(0);
+    let worker = sandbox.shared_worker(AGENTS_AT_ONCE as u64 + 1, memory).await?;
+
+    let grants = settings.policy.any_agent().grants;
+    let skipped = change
+        .files
+        .iter()
+        .map(|file| plan::skip_reason(&change, file, &grants, &settings.review))
+        .collect::<Result<Vec<_>>>()?;
+    let cache = (request.cache && gateway.is_some()).then(|| sandbox.cache()).transpose();
+    notes.extend(cache.as_ref().err().map(|error| format!("results are not cached: {error}")));
+    let store = cache.ok().flatten().map(|cache| Arc::new(Store(cache)));
+    if gateway.is_none() {
+        let why = if matches!(request.models, ModelChoice::None) {
+            "--no-model was given"
+        } else {
+            "no model is configured (set ANTHROPIC_API_KEY or OPENAI_API_KEY, or pass --model)"
+        };
+        notes.insert(format!("only rules ran, because {why}"));
+    }
+    if change.files.iter().any(|file| file.path.starts_with(".palisade/")) {
+        notes.insert("this change edits .palisade/, which takes effect once it is in the base".into());
+    }
+
+    let mut context = Context {
+        deadline: Instant::now() + settings.budget.time.map_or(DEFAULT_TIME, |time| time.0),
+        replies: store.clone().map(|store| store as _),
+        change,
+        settings,
+        rules,
+        agents,
+        gateway,
+        sandbox,
+        worker,
+        observer,
+        skipped,
+        earlier: None,
+        tier: Tier::Full,
+        effort: Tier::Full,
+        parts: Vec::new(),
+        slots: Semaphore::new(AGENTS_AT_ONCE),
+        next_run: 0.into(),
+        ledger: Mutex::default(),
+        fixes: Default::default(),
+        ended: Mutex::default(),
+        spawned: Mutex::default(),
+        notes: Mutex::new(notes),
+        fatal: Default::default(),
+    };
+    context.tier = tier_of_the_rest(&context);
+    let setup = setup_digest(&context, &request.code)?;
+    let asked_for = request.previous.is_some();
+    if let Some(previous) = request.previous.or_else(|| store.as_ref()?.last_report(&context.change.base_id, &setup)) {
+        let taken = earlier::take_over(
+            &previous,
+            &context.change,
+            &context.view(&grants),
+            &setup,
+            context.tier,
+            &mut context.ledger.lock().unwrap(),
+        )?;
+        match taken {
+            Ok(earlier) if context.gateway.is_some() => context.earlier = Some(earlier),
+            Err(why) if asked_for => {
+                context.note(format!("the whole change was read, and not built on the earlier review, because {why}"))
+            }
+            _ => {}
+        }
+    }
+    context.effort = tier_of_the_rest(&context).min(context.tier);
+    let files: Vec<_> = to_read(&context)
+        .map(|index| (index, &context.change.files[index]))
+        .map(|(index, file)| (index, file, plan::is_sensitive(file, &context.settings.review)))
+        .collect();
+    let parts = parts::split(&files, context.part_budget());
+    if parts.len() > 1 {
+        context.note(format!("the change was read in {}, to fit the model's context", count(parts.len(), "part")));
+    }
+    context.parts = parts.into_iter().map(Arc::new).collect();
+    Ok((Arc::new(context), store, setup))
+}
+
+fn unsettled(context: &Context) -> impl Iterator<Item = usize> {
+    (0..context.change.files.len())
+        .filter(|index| !context.earlier.as_ref().is_some_and(|earlier| earlier.settled.contains(index)))
+}
+
+fn to_read(context: &Context) -> impl Iterator<Item = usize> {
+    unsettled(context).filter(|index| context.skipped[*index].is_none())
+}
+
+/// The tier of what no earlier review has settled.
+fn tier_of_the_rest(context: &Context) -> Tier {
+    let (files, settings) = (&context.change.files, &context.settings.review);
+    let lines = |index: usize| {
+        let since = context.earlier.as_ref().and_then(|earlier| earlier.lines_since.get(&index));
+        since.copied().unwrap_or((files[index].added + files[index].removed) as usize)
+    };
+    let sensitive = unsettled(context).any(|index| plan::is_sensitive(&files[index], settings));
+    plan::tier(to_read(context).map(lines).sum(), to_read(context).count(), sensitive)
+        .max(settings.min_tier.unwrap_or(Tier::Trivial))
+}
+
+/// Differs whenever the same file could be reviewed differently.
+fn setup_digest(context: &Context, code: &str) -> Result<String> {
+    let Context { settings, gateway, rules, agents, change, .. } = context;
+    let rights: Vec<_> =
+        agents.iter().map(|agent| (&agent.name, settings.policy.agent(&agent.name).grants.entries())).collect();
+    let instructions: Vec<_> =
+        settings.instructions.iter().map(|instruction| (instruction.paths.patterns(), &instruction.text)).collect();
+    let paths =
+        [&settings.review.ignore, &settings.review.sensitive].map(|paths| paths.as_ref().map(|paths| paths.patterns()));
+    let rules: Vec<String> = rules.iter().map(codex::Rule::identity).collect();
+    let guidance = change.trusted.blob("AGENTS.md")?.map(|blob| blob.id());
+    let all = (
+        code,
+        gateway.as_deref().map(|Gateway { routing, .. }| routing.identity()),
+        rights,
+        instructions,
+        paths,
+        rules,
+        guidance,
+    );
+    Ok(blake3::hash(format!("{all:?}").as_bytes()).to_hex()[..32].to_owned())
+}
+
+/// The jobs that start at once, the riskiest part's first.
+fn least_team(context: &Context) -> Result<Vec<Job>> {
+    let paths: Vec<&str> = to_read(context).map(|index| context.change.files[index].path.as_str()).collect();
+    let dirs: BTreeSet<&str> =
+        paths.iter().flat_map(|path| palisade_report::path_and_parents(path).skip(1)).chain([""]).collect();
+    let guides = dirs.iter().map(|dir| context.change.head.blob(&palisade_report::join_path(dir, "AGENTS.md")));
+    let facts = Facts {
+        has_agents_md: guides.collect::<palisade_change::Result<Vec<_>>>()?.iter().any(Option::is_some),
+        paths,
+    };
+    let is_recalled = |agent: &Agent| {
+        context.earlier.iter().flat_map(|earlier| &earlier.reopened).any(|finding| finding.agent == agent.name)
+    };
+
+    let mut jobs = Vec::new();
+    for agent in context
+        .agents
+        .iter()
+        .filter(|agent| agent.starts(context.effort, &facts) || (agent.role == Role::Reviewer && is_recalled(agent)))
+    {
+        let is_compliance = agent.name == team::COMPLIANCE;
+        let needs_no_model = is_compliance || !agent.is_built_in();
+        let job =
+            Job { generalist: agent.name == team::GENERALIST && context.effort == Tier::Trivial, ..Job::new(agent) };
+        let mut own: Vec<Job> =
+            if context.gateway.is_some() || needs_no_model { context.jobs_for(&job) } else { Vec::new() };
+        if own.is_empty() && needs_no_model {
+            own.push(job);
+        }
+        own.first_mut().into_iter().for_each(|first| first.patterns = is_compliance);
+        jobs.extend(own);
+    }
+    jobs.sort_by_key(|job| job.part.as_ref().filter(|_| !job.patterns).map(|(index, _)| *index));
+    Ok(jobs)
+}
+
+/// A coordinator is worth its cost when there are opinions to judge, or reviewers left to add.
+fn needs_coordinator(context: &Context) -> bool {
+    let has_opinions =
+        context.ledger.lock().unwrap().standing().iter().any(|entry| entry.finding.basis == Basis::Opinion);
+    let could_add =
+        context.effort < Tier::Full && context.earlier.as_ref().is_none_or(|earlier| earlier.settled.is_empty());
+    context.ended.lock().unwrap().iter().any(|ended| ended.read) && (has_opinions || could_add)
+}

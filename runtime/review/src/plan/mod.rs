@@ -1,0 +1,95 @@
+//! What a change needs: which files models read, at which tier, and in which parts.
+
+pub(crate) mod briefing;
+pub(crate) mod parts;
+pub(crate) mod paths;
+
+use palisade_change::{Change, ChangedFile, Content, Mode};
+use palisade_report::Tier;
+use palisade_sandbox::policy::Grants;
+
+use crate::Result;
+use crate::settings::Review;
+
+/// Why `file` is kept from models, if it is. Rules read it all the same.
+pub(crate) fn skip_reason(
+    change: &Change,
+    file: &ChangedFile,
+    grants: &Grants,
+    settings: &Review,
+) -> Result<Option<String>> {
+    // A file does not become noise, or stop being hidden, by being moved.
+    let both = [file.path.as_str(), file.base_path()];
+    let is_noise = !paths::is_migration(&file.path) && both.iter().all(|path| paths::noise(path).is_some());
+    let modes = file.old.as_ref().zip(file.new.as_ref()).map(|(old, new)| (old.mode, new.mode));
+    let reason = match file.content {
+        Content::TooLarge => "larger than 32 MiB, so not even rules read it",
+        _ if both.iter().any(|path| grants.hides(path)) => "hidden from agents by the policy",
+        Content::Binary => "a binary file",
+        Content::Link => "a symbolic link",
+        Content::Submodule => "a submodule",
+        _ if settings.ignore.as_ref().is_some_and(|ignore| both.iter().all(|path| ignore.matches(path))) => {
+            "matches `review.ignore`"
+        }
+        _ if is_noise => paths::noise(&file.path).unwrap_or_default(),
+        _ if file.hunks.is_empty() => match modes {
+            Some((old, new)) if old != new && new == Mode::Executable => "only made executable",
+            Some((old, new)) if old != new => "only its mode changed",
+            Some(_) if file.old_path.is_some() => "renamed without changes",
+            _ => "an empty file",
+        },
+        _ if !paths::is_migration(&file.path) && is_generated(change, file)? => "generated",
+        _ => return Ok(None),
+    };
+    Ok(Some(reason.to_owned()))
+}
+
+/// The mark must be in the base already, or a change could hide a file by adding it.
+fn is_generated(change: &Change, file: &ChangedFile) -> Result<bool> {
+    for (snapshot, path) in [(&change.base, file.base_path()), (&change.head, &file.path)] {
+        let contents = snapshot.read(path)?.unwrap_or_default();
+        let start = String::from_utf8_lossy(&contents[..contents.len().min(1024)]).to_lowercase();
+        let is_comment = |line: &&str| line.trim_start().starts_with(['#', '/', '*', '-', '<', ';']);
+        let header: String = start.lines().take(5).filter(is_comment).collect();
+        if !(header.contains("@generated") || (header.contains("generated") && header.contains("do not edit"))) {
+            return Ok(false);
+        }
+    }
+    Ok(true)
+}
+
+/// Whether `file` is at a sensitive path, or was moved out of one.
+pub(crate) fn is_sensitive(file: &ChangedFile, settings: &Review) -> bool {
+    let listed = |path| settings.sensitive.as_ref().is_some_and(|sensitive| sensitive.matches(path));
+    [file.path.as_str(), file.base_path()]
+        .into_iter()
+        .any(|path| (paths::is_sensitive(path) && paths::noise(path).is_none()) || listed(path))
+}
+
+pub(crate) fn tier(lines: usize, files: usize, sensitive: bool) -> Tier {
+    match lines {
+        _ if sensitive || files > 20 => Tier::Full,
+        0..=10 => Tier::Trivial,
+        11..=100 => Tier::Lite,
+        _ => Tier::Full,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::{Tier::*, tier};
+
+    #[test]
+    fn tiers() {
+        for (lines, files, sensitive, expected) in [
+            (10, 20, false, Trivial),
+            (11, 1, false, Lite),
+            (100, 20, false, Lite),
+            (101, 1, false, Full),
+            (1, 21, false, Full),
+            (0, 1, true, Full),
+        ] {
+            assert_eq!(tier(lines, files, sensitive), expected);
+        }
+    }
+}

@@ -1,0 +1,53 @@
+//! The host's own rule: no credential on an added line, in any file, at any tier.
+
+use palisade_change::View;
+use palisade_change::secrets::ALLOW_MARK;
+use palisade_report::{Allowed, Basis, Finding, Severity};
+
+use crate::Result;
+use crate::context::Context;
+use crate::ledger::{self, Site};
+
+/// The name under which the host reports credentials.
+pub(crate) const SECRETS: &str = "secrets";
+
+const MAX_PER_FILE: usize = 100;
+
+pub(crate) fn report_credentials(context: &Context, view: &View) -> Result<()> {
+    for file in context.change.files.iter().filter(|file| !file.leaks.is_empty()) {
+        let site = Site::open(&context.change, view, &file.path)?;
+        let (allowed, leaks): (Vec<_>, Vec<_>) = file.leaks.iter().partition(|leak| leak.allowed);
+        if leaks.len().max(allowed.len()) > MAX_PER_FILE {
+            context.note(format!(
+                "{} adds {} credentials, of which only the first are listed",
+                file.path,
+                file.leaks.len()
+            ));
+        }
+        let mut ledger = context.ledger.lock().unwrap();
+        ledger.allowed.extend(allowed.iter().take(MAX_PER_FILE).map(|leak| Allowed {
+            path: file.path.clone(),
+            line: leak.line,
+            kind: leak.kind.name.into(),
+        }));
+        for leak in leaks.iter().take(MAX_PER_FILE) {
+            let title = format!("Leaked {}", leak.kind.name);
+            let body = format!(
+                "Revoke it: deleting the line leaves it in the history.\nIf it is meant to be public, add the comment `{ALLOW_MARK}`."
+            );
+            let finding = ledger::finding(
+                SECRETS,
+                Basis::Rule,
+                Severity::Critical,
+                &file.path,
+                (leak.line, leak.end_line),
+                &title,
+                &body,
+            );
+            let mut finding = Finding { rule: Some(format!("{SECRETS}/{}", leak.kind.id)), ..finding };
+            site.iter().for_each(|site| site.locate(&context.change, &mut finding));
+            ledger.add(finding, Vec::new(), false);
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,173 @@
+//! Brings in linters' results from SARIF.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use palisade_change::{Change, ChangedFile, View};
+use palisade_report::{Basis, Finding, Severity, count, shorten};
+use palisade_sandbox::toml_file::Mistake;
+use serde_json::Value;
+
+use crate::Result;
+use crate::context::Context;
+use crate::ledger::{self, Edit, Site};
+
+/// The contents of one SARIF file.
+pub struct LinterResults {
+    name: String,
+    runs: Vec<Value>,
+}
+
+impl LinterResults {
+    /// Reads the file at `path`.
+    pub fn read(path: &Path) -> Result<Self> {
+        let name = path.display().to_string();
+        let bytes = palisade_sandbox::read_input(path).map_err(|error| Mistake::new(&name, error))?;
+        let text = str::from_utf8(&bytes).map_err(|_| Mistake::new(&name, "it is not UTF-8 text; save it as UTF-8"))?;
+        let mut log: Value = serde_json::from_str(text.trim_start_matches('\u{feff}'))
+            .map_err(|error| Mistake::new(&name, format!("it is not JSON: {error}")))?;
+        match log.get_mut("runs").map(Value::take) {
+            Some(Value::Array(runs)) if log["version"] == "2.1.0" => Ok(Self { name, runs }),
+            _ => Err(Mistake::new(&name, "it is not SARIF 2.1.0, which has `version` and `runs`").into()),
+        }
+    }
+
+    /// Adds the results that lie on added lines.
+    pub(crate) fn report(&self, context: &Context, view: &View) -> Result<()> {
+        let change = &context.change;
+        let mut by_file: BTreeMap<&str, Vec<(&Value, &Value, (u32, u32))>> = BTreeMap::new();
+        let mut elsewhere = 0;
+        for run in &self.runs {
+            for result in items(&run["results"]).filter(|result| is_open(result)) {
+                let place = &result["locations"][0]["physicalLocation"];
+                let first = number(&place["region"]["startLine"]).unwrap_or(1);
+                let lines = (first, number(&place["region"]["endLine"]).unwrap_or(first).max(first));
+                match changed_file(change, run, &place["artifactLocation"])
+                    .filter(|file| file.added_between(lines.0, lines.1).next().is_some())
+                {
+                    Some(file) => by_file.entry(&file.path).or_default().push((run, result, lines)),
+                    None => elsewhere += 1,
+                }
+            }
+        }
+        if elsewhere > 0 {
+            context.note(format!(
+                "{}: left out {} on lines that this change did not add",
+                self.name,
+                count(elsewhere, "result")
+            ));
+        }
+        for (path, results) in by_file {
+            let site = Site::open(change, view, path)?;
+            for (run, result, lines) in results {
+                let mut finding = finding(run, result, path, lines);
+                let mut suggestion = None;
+                if let Some(site) = &site {
+                    finding.end_line = finding.end_line.min(site.lines.len() as u32).max(finding.line);
+                    site.locate(change, &mut finding);
+                    suggestion = edits(change, run, &result["fixes"][0], path, site);
+                }
+                context.ledger.lock().unwrap().add(finding, suggestion.unwrap_or_default(), false);
+            }
+        }
+        Ok(())
+    }
+}
+
+fn items(value: &Value) -> impl Iterator<Item = &Value> {
+    value.as_array().into_iter().flatten()
+}
+
+fn number(value: &Value) -> Option<u32> {
+    value.as_u64()?.try_into().ok()
+}
+
+fn is_open(result: &Value) -> bool {
+    let suppressed = items(&result["suppressions"])
+        .any(|suppression| matches!(suppression["status"].as_str(), None | Some("accepted")));
+    matches!(result["kind"].as_str(), None | Some("fail")) && result["baselineState"] != "absent" && !suppressed
+}
+
+/// Linters write absolute paths, often of another machine, so those are matched by their ends.
+fn changed_file<'a>(change: &'a Change, run: &Value, location: &Value) -> Option<&'a ChangedFile> {
+    let indexed = || run["artifacts"][location["index"].as_u64()? as usize]["location"]["uri"].as_str();
+    let uri = percent_encoding::percent_decode_str(location["uri"].as_str().or_else(indexed)?)
+        .decode_utf8_lossy()
+        .replace('\\', "/");
+    let path = uri.strip_prefix("file://").unwrap_or(&uri);
+    if !path.starts_with('/') && !path.contains(":/") {
+        return change.file(path.trim_start_matches("./"));
+    }
+    if let Some(inside) = change.repo.work_dir().and_then(|root| Path::new(path).strip_prefix(root).ok()) {
+        return change.file(inside.to_str()?);
+    }
+    let mut ends = path.match_indices('/').map(|(at, _)| &path[at + 1..]);
+    change.file(ends.find(|end| change.head.blob(end).is_ok_and(|blob| blob.is_some()))?)
+}
+
+fn finding(run: &Value, result: &Value, path: &str, lines: (u32, u32)) -> Finding {
+    let driver = &run["tool"]["driver"];
+    let id = result["ruleId"].as_str().or(result["rule"]["id"].as_str());
+    let rule = items(&driver["rules"]).find(|rule| id.is_some() && rule["id"].as_str() == id).unwrap_or(&Value::Null);
+    let score = rule["properties"]["security-severity"].as_str().and_then(|score| score.parse::<f64>().ok());
+    // Many linters call everything an error, so only a security score blocks a change.
+    let severity = match result["level"].as_str().or(rule["defaultConfiguration"]["level"].as_str()) {
+        _ if score.is_some_and(|score| score >= 9.0) => Severity::Critical,
+        Some("error") => Severity::Warning,
+        _ => Severity::Suggestion,
+    };
+    let message = result["message"]["text"]
+        .as_str()
+        .or(rule["shortDescription"]["text"].as_str())
+        .or(id)
+        .unwrap_or("A linter's result");
+    let (title, body) = message
+        .trim()
+        .split_once('\n')
+        .unwrap_or((message, result["fixes"][0]["description"]["text"].as_str().unwrap_or_default()));
+    let tool = shorten(&driver["name"].as_str().unwrap_or("linter").to_lowercase(), 60);
+    Finding {
+        rule: id.map(|id| shorten(id, 200)),
+        ..ledger::finding(&tool, Basis::Linter, severity, path, lines, title, body)
+    }
+}
+
+/// A fix as edits, if all of it lies in the result's own file.
+fn edits(change: &Change, run: &Value, fix: &Value, path: &str, site: &Site) -> Option<Vec<Edit>> {
+    let offset = |line: u32, column: Option<u32>| {
+        let Some(range) = site.lines.get(line.checked_sub(1)? as usize) else {
+            return (line as usize == site.lines.len() + 1).then_some(site.contents.len());
+        };
+        let text = str::from_utf8(&site.contents[range.clone()]).ok()?.trim_start_matches('\u{feff}');
+        let Some(column) = column else { return Some(range.end) };
+        let mut passed = 0;
+        let found = text.char_indices().find(|(_, c)| {
+            let before = passed;
+            passed += if run["columnKind"] == "utf16CodeUnits" { c.len_utf16() as u32 } else { 1 };
+            before + 1 >= column
+        });
+        Some(range.end - text.len() + found.map_or(text.len(), |(at, _)| at))
+    };
+    let mut edits = Vec::new();
+    for artifact in items(&fix["artifactChanges"]) {
+        changed_file(change, run, &artifact["artifactLocation"]).filter(|file| file.path == path)?;
+        for replacement in items(&artifact["replacements"]) {
+            let region = &replacement["deletedRegion"];
+            let bytes = match number(&region["startLine"]) {
+                Some(line) => {
+                    offset(line, number(&region["startColumn"]).or(Some(1)))?
+                        ..offset(number(&region["endLine"]).unwrap_or(line), number(&region["endColumn"]))?
+                }
+                None => number(&region["byteOffset"]).map(|start| {
+                    start as usize..start as usize + number(&region["byteLength"]).unwrap_or(0) as usize
+                })?,
+            };
+            edits.push(Edit {
+                path: path.to_owned(),
+                bytes,
+                text: replacement["insertedContent"]["text"].as_str().unwrap_or_default().to_owned(),
+            });
+        }
+    }
+    Some(edits)
+}

@@ -1,0 +1,1 @@
+"""Runs Python tests and scripts inside WASI."""
