@@ -70,9 +70,17 @@ fn describe(finding: &Finding) -> String {
     let Finding { id, agent, path, line, end_line, title, body, .. } = finding;
     let mut marks = vec![finding.severity.word(), agent];
     marks.extend(finding.established.then_some("established"));
-    marks.extend(finding.extra.iter().any(|(key, _)| key == "carried").then_some("carried over"));
+    marks.extend(finding.carried().map(|_| "carried over"));
+    let challenge = finding
+        .carried()
+        .filter(|reason| !reason.is_empty())
+        .map(|reason| format!("A reviewer says it is fixed: {reason:?}\n"));
     let body: String = body.lines().filter(|_| !finding.established).map(|line| format!("> {line}\n")).collect();
-    format!("\n{id} [{}] {path:?} lines {line}-{end_line}: {title}\n{body}", marks.join(", "))
+    format!(
+        "\n{id} [{}] {path:?} lines {line}-{end_line}: {title}\n{body}{}",
+        marks.join(", "),
+        challenge.unwrap_or_default()
+    )
 }
 
 fn spawn_reviewers() -> Tool<'static> {

@@ -42,6 +42,13 @@ impl std::str::FromStr for Severity {
     }
 }
 
+impl Finding {
+    /// If it comes from an earlier review: why a reviewer thinks it fixed, which may be empty.
+    pub fn carried(&self) -> Option<&str> {
+        self.extra.iter().find(|(key, _)| key == "carried").map(|(_, challenge)| challenge.as_str())
+    }
+}
+
 impl Draft {
     /// A finding on one line. Set its other fields with `Draft { body, ..Draft::new(…) }`.
     pub fn new(severity: Severity, path: &str, line: u32, title: &str) -> Self {
@@ -108,7 +115,7 @@ pub mod codex {
 /// # palisade_sdk::Result::Ok(())
 /// ```
 pub mod findings {
-    pub use super::wit::findings::{current, report};
+    pub use super::wit::findings::{challenge, current, report};
 }
 
 /// Conversations with a model. [`Session`](crate::session::Session) runs a tool loop over one.

@@ -10,9 +10,10 @@
 
 use crate::session::Session;
 use crate::tools::{self, Kind, Tool};
-use crate::{Draft, Result, Severity, change, findings, model, task};
+use crate::{Draft, Finding, Result, Severity, change, findings, model, task};
 
 const SHARED: &str = include_str!("../prompts/reviewer.md");
+const EARLIER_LISTED: usize = 40;
 
 /// Has a model review the assigned files as `brief` says. Does nothing when no model is in use.
 ///
@@ -29,8 +30,27 @@ pub fn with_brief(brief: &str) -> Result<()> {
     if let Some(focus) = task::input("focus") {
         opening += &format!("\n\nThe coordinator asks you to look at this in particular: {focus}");
     }
+    let mut earlier: Vec<Finding> =
+        findings::current()?.into_iter().filter(|finding| finding.carried().is_some()).collect();
+    earlier.sort_by_key(|finding| !assigned.contains(&finding.path));
+    if !earlier.is_empty() {
+        opening += "\n\nThese stand from an earlier review. Do not report them again; call `mark_fixed` for any that the edits fix.\n";
+        let line = |Finding { id, path, line, title, .. }: &Finding| format!("{id} {path:?} line {line}: {title}\n");
+        opening.extend(earlier.iter().take(EARLIER_LISTED).map(line));
+    }
     let session = Session::new(SHARED, &opening).showing_change().inline(assigned);
-    session.tool(tools::read_file(tools::read_head)).tool(tools::read_diff()).tool(tools::search()).tool(report()).run()
+    let session =
+        session.tool(tools::read_file(tools::read_head)).tool(tools::read_diff()).tool(tools::search()).tool(report());
+    if earlier.is_empty() { session } else { session.tool(mark_fixed()) }.run()
+}
+
+fn mark_fixed() -> Tool<'static> {
+    Tool::new("mark_fixed", "Say that an earlier finding no longer holds.", |arguments| {
+        findings::challenge(arguments.text("id")?, arguments.text("reason")?).map(|()| "Noted.".into())
+    })
+    .required("id", Kind::Text, "")
+    .required("reason", Kind::Text, "")
+    .acts_as("fixed")
 }
 
 /// `report_finding`.

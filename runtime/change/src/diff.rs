@@ -136,11 +136,12 @@ impl Change {
         self.files.binary_search_by(|file| file.path.as_str().cmp(path)).ok().map(|index| &self.files[index])
     }
 
-    /// How many lines of `file` differ from the blob `earlier`, if the repository has that.
-    pub fn lines_changed_since(&self, file: &ChangedFile, earlier: &str) -> Option<usize> {
+    /// How `file` differs from the blob `earlier`, if the repository has that.
+    pub fn since(&self, file: &ChangedFile, earlier: &str) -> Option<ChangedFile> {
         let (old, new) = (self.repo.blob_by_id(earlier)?, self.head.contents(file.new.as_ref()?).ok()??);
-        let hunks = hunks::hunks(&old, &new, [&old, &new]);
-        Some(hunks.iter().flat_map(|hunk| &hunk.lines).filter(|line| line.kind != LineKind::Context).count())
+        let mut since = file.clone();
+        compare(&mut since, &old, &new);
+        Some(since)
     }
 }
 

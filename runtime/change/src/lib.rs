@@ -31,6 +31,9 @@ pub enum Error {
     /// A revision names no commit.
     #[error("`{0}` is not a commit in this repository; check its spelling, or fetch it")]
     UnknownRevision(String),
+    /// There is no history.
+    #[error("this repository has no commits yet, so there is nothing to compare with")]
+    NoCommits,
     /// There is nothing to compare with.
     #[error("cannot tell which branch this change is for; name it with --base")]
     NoDefaultBranch,

@@ -92,6 +92,7 @@ impl Repo {
         // A clone of one branch has a remote whose default branch is simply not here.
         match branches.as_slice() {
             [only] if repo.remote_names().is_empty() => Ok(only.clone()),
+            [] if repo.head().is_ok_and(|head| head.is_unborn()) => Err(Error::NoCommits),
             _ => Err(Error::NoDefaultBranch),
         }
     }

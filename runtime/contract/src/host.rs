@@ -51,6 +51,7 @@ interface! {
     /// Findings.
     findings as Findings {
         fn report(draft: Draft) -> Answer<String>;
+        fn challenge(id: String, reason: String) -> Answer<()>;
         fn current() -> Answer<Vec<Finding>>;
     }
 }

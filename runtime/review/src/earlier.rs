@@ -6,16 +6,16 @@ use palisade_change::{Blob, Change, ChangedFile, View};
 use palisade_report::{Basis, Coverage, Dropped, FileRecord, Finding, Report, Tier};
 
 use crate::Result;
-use crate::ledger::{self, Ledger, Site};
+use crate::ledger::{Ledger, Site};
 
 /// What stands of an earlier review.
 pub(crate) struct Earlier {
     pub head: String,
     /// The files that are as they were, by index.
     pub settled: HashSet<usize>,
-    /// For files that are not, how many lines changed since, where that is known.
-    pub lines_since: HashMap<usize, usize>,
-    /// Findings whose own lines have changed, for their reviewers to look at again.
+    /// For files that are not, what changed since, where the repository can tell.
+    pub since: HashMap<usize, ChangedFile>,
+    /// Findings whose lines, or those beside them, have changed, for their reviewers to look at again.
     pub reopened: Vec<Finding>,
 }
 
@@ -77,12 +77,8 @@ pub(crate) fn take_over(
         return Ok(Err(why));
     }
 
-    let mut earlier = Earlier {
-        head: report.head.clone(),
-        settled: HashSet::new(),
-        lines_since: HashMap::new(),
-        reopened: Vec::new(),
-    };
+    let mut earlier =
+        Earlier { head: report.head.clone(), settled: HashSet::new(), since: HashMap::new(), reopened: Vec::new() };
     for (record, index) in report.files.iter().map(|record| (record, now[&record.path])) {
         let file = &change.files[index];
         let was_read = record.coverage == Coverage::Reviewed;
@@ -91,7 +87,9 @@ pub(crate) fn take_over(
         } else if let Some(blob) =
             record.head_blob.as_ref().filter(|_| was_read && record.base_blob == file.old.as_ref().map(Blob::id))
         {
-            earlier.lines_since.extend(change.lines_changed_since(file, blob).map(|lines| (index, lines)));
+            earlier
+                .since
+                .extend(change.since(file, blob).filter(|since| !since.hunks.is_empty()).map(|since| (index, since)));
         }
     }
     for mut finding in findings.into_iter().filter(|finding| finding.basis == Basis::Opinion) {
@@ -102,6 +100,7 @@ pub(crate) fn take_over(
             }
             _ => {
                 earlier.settled.retain(|index| change.files[*index].path != finding.path);
+                earlier.since.retain(|index, _| change.files[*index].path != finding.path);
                 earlier.reopened.push(finding);
             }
         }
@@ -114,22 +113,18 @@ pub(crate) fn take_over(
     Ok(Ok(earlier))
 }
 
-/// Moves a finding to the nearest place where its lines still stand as they were.
+/// Moves a finding to the nearest place where its excerpt still stands. A fix is often a line
+/// beside the fault, so the lines around it must be as they were too.
 fn relocate(site: &Site, finding: &mut Finding) -> bool {
     let Some(excerpt) = &finding.excerpt else { return site.lines.is_empty() };
-    let span = finding.end_line.saturating_sub(finding.line);
-    let own =
-        excerpt.lines.iter().skip(finding.line.saturating_sub(excerpt.first_line) as usize).take(span as usize + 1);
     let stands_at = |start: &u32| {
-        (*start..)
-            .zip(own.clone())
-            .all(|(number, line)| site.shown_line(number).is_some_and(|now| now.trim() == line.trim()))
+        (*start..).zip(&excerpt.lines).all(|(number, line)| site.shown_line(number).as_ref() == Some(line))
     };
-    let found = (1..=site.lines.len() as u32).filter(stands_at).min_by_key(|start| start.abs_diff(finding.line));
-    // A blank line stands everywhere, so it is no evidence of a move.
-    let found = found.filter(|start| *start == finding.line || !ledger::anchor(finding).is_empty());
-    if let Some(start) = found {
-        (finding.line, finding.end_line) = (start, start.saturating_add(span).min(site.lines.len() as u32));
-    }
-    found.is_some()
+    let length = site.lines.len() as u32;
+    let Some(start) = (1..=length).filter(stands_at).min_by_key(|start| start.abs_diff(excerpt.first_line)) else {
+        return false;
+    };
+    let moved = |line: u32| start.saturating_add(line.saturating_sub(excerpt.first_line)).min(length);
+    (finding.line, finding.end_line) = (moved(finding.line), moved(finding.end_line));
+    true
 }

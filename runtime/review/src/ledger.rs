@@ -113,6 +113,8 @@ pub(crate) struct Entry {
     pub suggestion: Vec<Edit>,
     /// Whether it comes from an earlier review.
     pub carried: bool,
+    /// Why a reviewer thinks that it has been fixed since.
+    pub challenge: Option<String>,
 }
 
 #[derive(Default)]
@@ -159,7 +161,7 @@ impl Ledger {
             !(dropped.by == BY_HOST
                 && (&dropped.finding.agent, &dropped.finding.title) == (&finding.agent, &finding.title))
         });
-        self.standing.insert(id.clone(), Entry { finding, suggestion, carried });
+        self.standing.insert(id.clone(), Entry { finding, suggestion, carried, challenge: None });
         id
     }
 
@@ -202,6 +204,12 @@ impl Ledger {
             }
             Some(finding) => Ok(finding),
         }
+    }
+
+    pub(crate) fn challenge(&mut self, id: &str, reason: String) -> std::result::Result<(), String> {
+        let entry = self.standing.get_mut(id).filter(|entry| entry.carried);
+        entry.ok_or("that is not the id of a finding from an earlier review")?.challenge = Some(reason);
+        Ok(())
     }
 
     pub(crate) fn dismiss(&mut self, id: &str, by: &str, reason: String) -> std::result::Result<(), String> {

@@ -5,9 +5,9 @@ use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use futures::future::join_all;
-use palisade_change::Change;
+use palisade_change::{Change, ChangedFile};
 use palisade_gateway::Gateway;
-use palisade_report::{Basis, Report, Tier, count};
+use palisade_report::{AgentOutcome, Basis, Report, Tier, count};
 use palisade_sandbox::Sandbox;
 use tokio::sync::Semaphore;
 
@@ -163,7 +163,7 @@ async fn prepare(request: Request) -> Result<(Arc<Context>, Option<Arc<Store>>, 
     }
     context.effort = tier_of_the_rest(&context).min(context.tier);
     let files: Vec<_> = to_read(&context)
-        .map(|index| (index, &context.change.files[index]))
+        .map(|index| (index, unread(&context, index)))
         .map(|(index, file)| (index, file, plan::is_sensitive(file, &context.settings.review)))
         .collect();
     let parts = parts::split(&files, context.part_budget());
@@ -183,13 +183,15 @@ fn to_read(context: &Context) -> impl Iterator<Item = usize> {
     unsettled(context).filter(|index| context.skipped[*index].is_none())
 }
 
+/// What of a file's diff no earlier review has read.
+fn unread(context: &Context, index: usize) -> &ChangedFile {
+    context.earlier.as_ref().and_then(|earlier| earlier.since.get(&index)).unwrap_or(&context.change.files[index])
+}
+
 /// The tier of what no earlier review has settled.
 fn tier_of_the_rest(context: &Context) -> Tier {
     let (files, settings) = (&context.change.files, &context.settings.review);
-    let lines = |index: usize| {
-        let since = context.earlier.as_ref().and_then(|earlier| earlier.lines_since.get(&index));
-        since.copied().unwrap_or((files[index].added + files[index].removed) as usize)
-    };
+    let lines = |index| (unread(context, index).added + unread(context, index).removed) as usize;
     let sensitive = unsettled(context).any(|index| plan::is_sensitive(&files[index], settings));
     plan::tier(to_read(context).map(lines).sum(), to_read(context).count(), sensitive)
         .max(settings.min_tier.unwrap_or(Tier::Trivial))
@@ -254,11 +256,17 @@ fn least_team(context: &Context) -> Result<Vec<Job>> {
     Ok(jobs)
 }
 
-/// A coordinator is worth its cost when there are opinions to judge, or reviewers left to add.
+/// A coordinator is worth its cost when there are new or challenged opinions to judge, or reviewers left to add.
 fn needs_coordinator(context: &Context) -> bool {
-    let has_opinions =
-        context.ledger.lock().unwrap().standing().iter().any(|entry| entry.finding.basis == Basis::Opinion);
-    let could_add =
-        context.effort < Tier::Full && context.earlier.as_ref().is_none_or(|earlier| earlier.settled.is_empty());
-    context.ended.lock().unwrap().iter().any(|ended| ended.read) && (has_opinions || could_add)
+    let has_opinions = context
+        .ledger
+        .lock()
+        .unwrap()
+        .standing()
+        .iter()
+        .any(|entry| entry.finding.basis == Basis::Opinion && (!entry.carried || entry.challenge.is_some()));
+    let could_add = context.effort < Tier::Full
+        && context.earlier.as_ref().is_none_or(|earlier| earlier.settled.is_empty() && earlier.since.is_empty());
+    context.ended.lock().unwrap().iter().any(|ended| ended.read && ended.record.outcome == AgentOutcome::Finished)
+        && (has_opinions || could_add)
 }

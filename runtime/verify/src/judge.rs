@@ -59,21 +59,20 @@ impl Runs<'_> {
                 .collect();
             broken.extend(new.into_iter().map(|test| &test.id));
         }
-        let fixed =
-            self.after.results.values().filter(|test| test.outcome == Outcome::Passed).filter(|test| {
-                match self.apart {
-                    // An added test that merely fails to load without the patch has shown no bug.
-                    Some((_, alone)) if self.is_added(&test.id) => {
-                        alone.results.get(&test.id).is_some_and(|alone| alone.outcome.is_failure())
-                    }
-                    // A doctest is its own expectation, so a patch to its file may have changed either.
-                    _ if self.touched.iter().any(|path| path == test.file()) => false,
-                    _ => {
-                        self.before.outcome(&test.id).is_some_and(Outcome::is_failure)
-                            && self.patched().all(|run| run.outcome(&test.id) == Some(Outcome::Passed))
-                    }
+        let fixed = self.after.results.values().filter(|test| test.outcome == Outcome::Passed).filter(|test| {
+            match self.apart {
+                // An added test that merely fails to load without the patch has shown no bug.
+                Some((_, alone)) if self.is_added(&test.id) => {
+                    alone.results.get(&test.id).is_some_and(|alone| alone.outcome.is_failure())
                 }
-            });
+                // A doctest is its own expectation, so a patch to its file may have changed either.
+                _ if self.touched.iter().any(|path| path == test.file()) => false,
+                _ => {
+                    self.before.outcome(&test.id).is_some_and(Outcome::is_failure)
+                        && self.patched().all(|run| run.outcome(&test.id) == Some(Outcome::Passed))
+                }
+            }
+        });
         Flips {
             fixed: fixed.map(|test| test.id.clone()).collect(),
             broken: broken.into_iter().cloned().collect(),

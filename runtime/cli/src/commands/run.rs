@@ -61,5 +61,7 @@ pub async fn run(args: args::Run, progress: &Progress) -> Result<u8> {
             progress.warn(&format!("{outcome}{}", detail.map(|detail| format!(": {detail}")).unwrap_or_default()));
         }
     }
-    Ok(exit_code.map_or(if outcome == "timed-out" { EXIT_TIMED_OUT } else { EXIT_STOPPED }, |code| code as u8))
+    Ok(exit_code.map_or(if outcome == "timed-out" { EXIT_TIMED_OUT } else { EXIT_STOPPED }, |code| {
+        u8::try_from(code).unwrap_or(u8::MAX)
+    }))
 }

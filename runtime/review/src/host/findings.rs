@@ -99,6 +99,10 @@ impl host::Findings for Host<'_> {
         Ok(self.context.ledger.lock().unwrap().add(finding, suggestion.into_iter().collect(), false))
     }
 
+    async fn challenge(&mut self, id: String, why: String) -> Answer<()> {
+        self.context.ledger.lock().unwrap().challenge(&id, super::reason(&why)?).map_err(invalid)
+    }
+
     async fn current(&mut self) -> Answer<Vec<wit::Finding>> {
         let agent = &self.job.agent;
         let ledger = self.context.ledger.lock().unwrap();
@@ -109,7 +113,11 @@ impl host::Findings for Host<'_> {
         let findings = entries.filter(|entry| !self.view.hides(&entry.finding.path)).map(|entry| {
             let Finding { id, agent, severity, path, line, end_line, title, body, rule, basis, .. } =
                 entry.finding.clone();
-            let extra = entry.carried.then(|| ("carried".to_owned(), String::new())).into_iter().collect();
+            let extra = entry
+                .carried
+                .then(|| ("carried".to_owned(), entry.challenge.clone().unwrap_or_default()))
+                .into_iter()
+                .collect();
             wit::Finding {
                 id,
                 agent,

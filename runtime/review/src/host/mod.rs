@@ -16,11 +16,12 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 use palisade_change::View;
+use palisade_change::secrets::mask_text;
 use palisade_contract::Answer;
 use palisade_contract::host::Handle;
 use palisade_contract::types::{self, Failure, FailureKind};
 use palisade_gateway::Session;
-use palisade_report::{Denial, Severity};
+use palisade_report::{Denial, Severity, shorten};
 use palisade_sandbox::HostCalls;
 use palisade_sandbox::policy::{Capability, Rights};
 use tracing::Instrument;
@@ -200,6 +201,11 @@ fn not_found(message: impl ToString) -> Failure {
 
 fn unavailable(message: impl ToString) -> Failure {
     failure(FailureKind::Unavailable, message)
+}
+
+/// An agent's reason for what it does to a finding, as a report can hold it.
+fn reason(text: &str) -> Answer<String> {
+    if text.trim().is_empty() { Err(invalid("give a reason")) } else { Ok(shorten(mask_text(text).trim(), 1000)) }
 }
 
 fn severity_in(severity: types::Severity) -> Severity {

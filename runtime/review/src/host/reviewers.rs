@@ -2,20 +2,15 @@
 
 use futures::FutureExt;
 use futures::future::join_all;
-use palisade_change::secrets::mask_text;
 use palisade_contract::reviewers::{Assignment, Reviewer};
 use palisade_contract::types::Severity;
 use palisade_contract::{Answer, host};
 use palisade_report::shorten;
 use tracing::Instrument;
 
-use super::{Host, invalid, severity_in};
+use super::{Host, invalid, reason, severity_in};
 use crate::agent::{self, Job};
 use crate::team::Role;
-
-fn reason(text: &str) -> Answer<String> {
-    if text.trim().is_empty() { Err(invalid("give a reason")) } else { Ok(shorten(mask_text(text).trim(), 1000)) }
-}
 
 impl host::Reviewers for Host<'_> {
     async fn team(&mut self) -> Answer<Vec<Reviewer>> {

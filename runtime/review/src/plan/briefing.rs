@@ -72,6 +72,9 @@ pub(crate) fn briefing(context: &Context, view: &View, pieces: &[&Piece]) -> Str
     );
     text += &section("Also changed, and not yours to review", &others, budget / 16);
     text += LEGEND;
+    if context.earlier.as_ref().is_some_and(|earlier| shown.iter().any(|index| earlier.since.contains_key(index))) {
+        text += "These are the edits since an earlier review. `read_diff` has a file's whole diff.\n";
+    }
     text.extend(pieces.iter().map(|piece| piece.text.as_str()));
     text
 }

@@ -123,9 +123,9 @@ fn cut(file: usize, text: &str, budget: usize) -> Vec<Piece> {
 fn pack(groups: Vec<Vec<Piece>>, budget: usize) -> Vec<Part> {
     let (mut parts, mut used): (Vec<Part>, usize) = (Vec::new(), 0);
     for group in groups {
-        // A group is kept whole where that leaves no part less than half full.
+        // A group that fits in one part is kept whole.
         let size: usize = group.iter().map(|piece| piece.text.len()).sum();
-        let mut start_anew = used + size > budget && used > budget / 2;
+        let mut start_anew = used + size > budget && size <= budget;
         for piece in group {
             if std::mem::take(&mut start_anew) || parts.is_empty() || used + piece.text.len() > budget {
                 parts.push(Part::default());

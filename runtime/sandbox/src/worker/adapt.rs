@@ -2,27 +2,68 @@
 //!
 //! Wasmtime's own preview-1 layer would reach for its own filesystem, not ours.
 
+use std::error::Error;
+
 use wasi_preview1_component_adapter_provider::{
-    WASI_SNAPSHOT_PREVIEW1_ADAPTER_NAME, WASI_SNAPSHOT_PREVIEW1_COMMAND_ADAPTER,
+    WASI_SNAPSHOT_PREVIEW1_ADAPTER_NAME as PREVIEW_1, WASI_SNAPSHOT_PREVIEW1_COMMAND_ADAPTER,
 };
-use wasmtime::{Engine, Result, bail, format_err};
+use wasm_encoder::reencode::{Reencode, RoundtripReencoder};
+use wasmparser::Payload;
+use wasmtime::{Engine, bail, format_err};
+use wit_component::{ComponentEncoder, StringEncoding};
+
+/// The adapter turns every exit code into 0 or 1, so a module exits through this import instead.
+pub(super) const EXIT: &str = "exit-preview1";
 
 const CORE_MODULE: &[u8] = b"\0asm\x01\0\0\0";
 
-pub(super) fn compile(engine: &Engine, wasm: &[u8]) -> Result<Vec<u8>> {
+pub(super) fn compile(engine: &Engine, wasm: &[u8]) -> wasmtime::Result<Vec<u8>> {
     if !wasm.starts_with(b"\0asm") {
         bail!("it is not a WebAssembly binary");
     }
     if !wasm.starts_with(CORE_MODULE) {
         return engine.precompile_component(wasm);
     }
-    let component = wit_component::ComponentEncoder::default()
+    engine.precompile_component(
+        &component(wasm).map_err(|error| format_err!("it is not a WASI preview-1 command: {error:#}"))?,
+    )
+}
+
+fn component(wasm: &[u8]) -> Result<Vec<u8>, Box<dyn Error>> {
+    let mut module = wasm_encoder::Module::new();
+    for payload in wasmparser::Parser::new(0).parse_all(wasm) {
+        match payload? {
+            Payload::ImportSection(section) => {
+                let mut imports = wasm_encoder::ImportSection::new();
+                for import in section.into_imports() {
+                    let import = import?;
+                    let (from, name) = match (import.module, import.name) {
+                        (PREVIEW_1, "proc_exit") => ("$root", EXIT),
+                        other => other,
+                    };
+                    imports.import(from, name, RoundtripReencoder.entity_type(import.ty)?);
+                }
+                module.section(&imports);
+            }
+            other => {
+                if let Some((id, range)) = other.as_section() {
+                    module.section(&wasm_encoder::RawSection { id, data: wasm.get(range).ok_or("it is cut short")? });
+                }
+            }
+        }
+    }
+    let (mut module, mut wit) = (module.finish(), wit_parser::Resolve::new());
+    let package =
+        wit.push_str("exit.wit", &format!("package palisade:run; world exit {{ import {EXIT}: func(code: s32); }}"))?;
+    wit_component::embed_component_metadata(
+        &mut module,
+        &wit,
+        wit.select_world(&[package], None)?,
+        StringEncoding::UTF8,
+    )?;
+    Ok(ComponentEncoder::default()
         .validate(true)
-        .module(wasm)
-        .and_then(|encoder| {
-            encoder.adapter(WASI_SNAPSHOT_PREVIEW1_ADAPTER_NAME, WASI_SNAPSHOT_PREVIEW1_COMMAND_ADAPTER)
-        })
-        .and_then(|mut encoder| encoder.encode())
-        .map_err(|error| format_err!("it is not a WASI preview-1 command: {error:#}"))?;
-    engine.precompile_component(&component)
+        .module(&module)?
+        .adapter(PREVIEW_1, WASI_SNAPSHOT_PREVIEW1_COMMAND_ADAPTER)?
+        .encode()?)
 }

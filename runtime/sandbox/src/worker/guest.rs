@@ -55,7 +55,7 @@ pub(super) fn link_wasi(linker: &mut Linker<Guest>) -> Result<()> {
     refuse_sockets::<TcpSocket>(linker, "tcp")?;
     refuse_sockets::<UdpSocket>(linker, "udp")?;
     linker.allow_shadowing(false);
-    Ok(())
+    linker.root().func_wrap(super::adapt::EXIT, |_, (code,): (i32,)| Err::<(), _>(I32Exit(code).into()))
 }
 
 /// Language runtimes import sockets whether or not they use them, so the imports must link.

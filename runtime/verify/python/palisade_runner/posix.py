@@ -9,7 +9,7 @@ import time
 def patch() -> None:
     for name in ("getuid", "geteuid", "getgid", "getegid"):
         setattr(os, name, lambda: 0)
-    os.umask = lambda _mask: 0o022  # type: ignore[assignment]
+    os.umask = lambda _mask: 0o022
     # WASI has no clock for processor time, and one thread is all that runs.
     time.process_time = time.thread_time = time.perf_counter
     time.process_time_ns = time.thread_time_ns = time.perf_counter_ns

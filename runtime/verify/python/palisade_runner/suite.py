@@ -62,13 +62,15 @@ class Recorder:
     @pytest.hookimpl(wrapper=True)
     def pytest_make_collect_report(self, collector: pytest.Collector) -> Generator[None, Any, Any]:
         if collector.nodeid in self.done:
-            collector.collect = list  # type: ignore[method-assign, assignment]
+            collector.collect = list  # type: ignore[method-assign]
         if isinstance(collector, pytest.File):
             self.write("start", id=collector.nodeid)
         report = yield
         if not report.passed:
             error = getattr(getattr(report, "call", None), "excinfo", None)
-            self.loading_failed(report.nodeid, error and error.value, report.longreprtext, report.skipped)
+            self.loading_failed(
+                report.nodeid, error and error.value, report.longreprtext, report.skipped
+            )
         self.write("idle")
         return report
 
@@ -95,7 +97,9 @@ class Recorder:
         items[:] = [item for item in items if item.nodeid not in self.done and self.wants(item)]
 
     def wants(self, item: pytest.Item) -> bool:
-        return self.only is None or not self.only.isdisjoint(node.nodeid for node in item.listchain())
+        return self.only is None or not self.only.isdisjoint(
+            node.nodeid for node in item.listchain()
+        )
 
     @pytest.hookimpl(wrapper=True, tryfirst=True)
     def pytest_runtest_protocol(self, item: pytest.Item) -> Generator[None, Any, Any]:
