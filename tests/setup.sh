@@ -1,0 +1,44 @@
+#!/bin/sh
+# Fetches what the tests and linters need into the folder $1. Steps that are done are passed over.
+set -eu
+here=$(cd "$(dirname "$0")" && pwd)
+mkdir -p "$1"
+cd "$1"
+
+if ! cmp -s "$here/requirements.txt" venv/installed; then
+  python3 -m venv venv
+  venv/bin/pip install --quiet --requirement "$here/requirements.txt"
+  cp "$here/requirements.txt" venv/installed
+fi
+
+# Real projects, with their tests, for `palisade verify` to work on.
+mkdir -p projects
+for project in toolz==1.2.0 boltons==26.2.0 semver==3.2.2; do
+  name=${project%==*}
+  [ -d "projects/$name" ] && continue
+  rm -rf download && mkdir -p download/tree
+  venv/bin/pip download --quiet --no-deps --no-binary "$name" --dest download "$project"
+  tar -xzf download/*.tar.gz -C download/tree --strip-components=1
+  mv download/tree "projects/$name"
+done
+rm -rf download
+
+# A real model server, with a model that is small enough for any machine.
+if [ ! -x ollama/bin/ollama ]; then
+  if conda=$(command -v micromamba || command -v mamba || command -v conda); then
+    "$conda" create --yes --quiet --prefix "$PWD/ollama" --channel conda-forge 'ollama=0.24.0=cpu*'
+  elif ollama=$(command -v ollama); then
+    mkdir -p ollama/bin && ln -s "$ollama" ollama/bin/ollama
+  else
+    echo "The Ollama test needs ollama, micromamba, mamba or conda on PATH." >&2
+    [ -z "${CI:-}" ] || exit 1
+    echo "It will be skipped." >&2
+    exit 0
+  fi
+fi
+if [ ! -f model/complete ]; then
+  venv/bin/python -c "import huggingface_hub as hub
+for file in 'model.safetensors config.json tokenizer.json tokenizer_config.json'.split():
+    hub.hf_hub_download('HuggingFaceTB/SmolLM2-135M-Instruct', file, local_dir='model')"
+  touch model/complete
+fi
