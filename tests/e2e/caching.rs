@@ -179,3 +179,62 @@ fn a_report_that_no_model_made_settles_nothing() {
     assert_eq!(each(&report["findings"], "title"), ["Found"]);
     assert_has(&report["notes"], "the whole change was read");
 }
+
+#[test]
+fn a_re_review_never_loses_a_finding_by_accident() {
+    let model = StandIn::new(|turn| match turn.agent().as_str() {
+        _ if turn.text.contains("outage") => Answer::error(400, "invalid_request_error", "down"),
+        "quality" if turn.text.contains("lesser") => finish(vec![finding("a.py", 5, "suggestion", "Lesser")]),
+        "quality" if !turn.text.contains("mended") => {
+            finish(vec![finding("a.py", 5, "critical", "Grave"), finding("caller.py", 5, "critical", "Caller")])
+        }
+        _ => done(),
+    });
+    let project = Project::new(&[("caller.py", &lines("c", 9))]);
+    project.write("a.py", lines("a", 40)).commit();
+    let first = project.file("first.json", project.review(&model, "", &["--no-cache"]).expect(1).stdout);
+    let after = |line: &str, word: &str| {
+        let report =
+            project.replace("a.py", line, word).review(&model, "", &["--no-cache", "--previous", &first]).json();
+        project.git(&["reset", "--hard"]);
+        (each(&report["findings"], "title").join(" "), each(&report["dropped"], "title").join(" "))
+    };
+    assert_eq!(after("a_30 ", "lesser "), ("Grave Caller Lesser".into(), "".into()));
+    assert_eq!(after("a_7 ", "outage "), ("Grave Caller".into(), "".into()));
+    assert_eq!(after("a_7 ", "mended "), ("Caller".into(), "Grave".into()));
+
+    // The base moves under the finding that is outside the change.
+    project.git(&["switch", "main"]);
+    project.replace("caller.py", "c_6 ", "other ").commit().git(&["rebase", "main", "change"]);
+    let report = project.review(&model, "", &["--no-cache", "--previous", &first]).expect(1).json();
+    assert_eq!(each(&report["findings"], "title"), ["Grave", "Caller"]);
+}
+
+#[test]
+fn a_linters_warning_cannot_stand_for_a_critical_finding() {
+    let model = StandIn::new(|turn| match (turn.agent().as_str(), turn.step) {
+        ("quality", _) => finish(vec![finding("a.py", 1, "critical", "Grave")]),
+        ("coordinator", 0) => call(
+            "merge_findings",
+            json!({ "duplicate": turn.id_of("Grave"), "kept": turn.id_of("Lint"), "reason": "Same." }),
+        ),
+        _ => done(),
+    });
+    let project = Project::new(&[]);
+    let result = |uri| json!({ "level": "error", "message": { "text": "Lint" }, "locations": [{ "physicalLocation": { "artifactLocation": { "uri": uri } } }] });
+    let sarif = project.file(
+        "l.sarif",
+        json!({ "version": "2.1.0", "runs": [{ "results": [result("a.py"), result("secrets.yaml")] }] }).to_string(),
+    );
+    project.write("a.py", "x = 1\n").write("secrets.yaml", "a: 1\n");
+    for _ in 0..2 {
+        assert_eq!(project.review(&model, "", &["--sarif", &sarif]).expect(1).json()["findings"][0]["title"], "Grave");
+    }
+    python_runner();
+    let report =
+        project.write("test_a.py", "def test(): pass\n").review(&model, "", &["--sarif", &sarif, "--fix"]).json();
+    assert_eq!(
+        (each(&report["agents"], "name").iter().filter(|name| *name == "fixer").count(), &report["failures"]),
+        (2, &json!([]))
+    );
+}

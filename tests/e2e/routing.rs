@@ -66,7 +66,7 @@ fn a_conversation_can_fail_over_halfway() {
         (&report["verdict"], &find(&report["agents"], "name", "quality")["models"]),
         (&json!("approve"), &json!(["test/first", "test/second"]))
     );
-    assert!(model.take().iter().all(|turn| turn.model == "first" || !turn.body.contains("thought_signature")));
+    assert!(model.take().iter().all(|turn| turn.step == 0 || turn.body.contains("thought_signature")));
 }
 
 #[test]

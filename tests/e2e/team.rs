@@ -147,6 +147,21 @@ fn findings_are_checked_against_the_real_files() {
 }
 
 #[test]
+fn a_report_that_cannot_be_read_withholds_approval() {
+    for report in [
+        finding("a.py", 1, "high", "Odd grade"),
+        finding("a.py", 0, "critical", "No line"),
+        ("report_finding", json!("{\"path\": ")),
+    ] {
+        let model =
+            StandIn::new(move |turn| if turn.is("quality", 0) { Answer::Calls(vec![report.clone()]) } else { done() });
+        let report = Project::new(&[]).write("a.py", "x = 1\n").review(&model, "", &[]).json();
+        assert_eq!((&report["verdict"], each(&report["dropped"], "by")), (&json!("comment"), vec!["host".into()]));
+        assert_has(&model.take().iter().find(|turn| turn.agent() == "coordinator").unwrap().text, "+1|x = 1");
+    }
+}
+
+#[test]
 fn the_coordinator_merges_regrades_and_drops_with_reasons() {
     let model = StandIn::new(|turn| match (turn.agent().as_str(), turn.step) {
         ("quality", _) => finish(vec![

@@ -216,3 +216,25 @@ fn a_fix_for_code_that_did_not_load_or_for_data_is_verified() {
     let result = project.verify(&project.patch(|project| _ = project.replace("calc.py", "def def", "def")), &[]).json();
     assert_eq!((&result["status"], &result["fixed"]), (&json!("verified"), &json!(["tests/test_calc.py::test_neg"])));
 }
+
+#[test]
+fn the_status_claims_neither_more_nor_less_than_the_tests_show() {
+    let tests = "import unittest, pytest, calc, snapshots.prune\ndef test_golden(): assert str(calc.add(1, 1)) == open('expected.txt').read()\ndef test_hidden(): open('ca.pem')\n\
+                 @pytest.mark.xfail(strict=True)\ndef test_known(): assert calc.add(0, 0) == 0\n\
+                 class T(unittest.TestCase):\n    @unittest.expectedFailure\n    def test_known(self): assert calc.add(0, 0) == 0\n";
+    let project =
+        project(&[("tests/test_more.py", tests), ("expected.txt", "2"), ("ca.pem", "x"), ("snapshots/prune.py", "")]);
+    let judged = |edit: &dyn Fn(&Project)| project.verify(&project.patch(edit), &[]).json();
+    let honest = judged(&|project| fix(project.write("snapshots/prune.py", "URL = '/api/plan/journal'\n")));
+    assert_eq!(
+        (&honest["status"], &honest["unsupported"]),
+        (&json!("verified"), &json!(["tests/test_more.py::test_hidden"])),
+        "{honest:#}"
+    );
+    assert_has(&honest["reason"], "1 test cannot run here");
+    assert_eq!(judged(&|project| _ = project.write("expected.txt", "3"))["status"], "no-regression");
+    assert_eq!(
+        judged(&|project| _ = project.replace("calc.py", "-a", "0 - a").git(&["rm", "other.py"]))["status"],
+        "untested"
+    );
+}

@@ -51,7 +51,10 @@ fn overview() -> Result<String> {
         text += &format!("and {} more files\n", files.len() - FILES_LISTED);
     }
     if tier == "trivial" {
-        let patches = files.iter().filter(|file| file.assigned).map(|file| change::patch(&file.path));
+        let patches = files
+            .iter()
+            .filter(|file| file.extra.iter().all(|(key, _)| key != "skipped"))
+            .map(|file| change::patch(&file.path));
         text.extend(Some(patches.collect::<Result<String>>()?).filter(|diff| diff.len() <= BYTES_OF_DIFF));
     }
     text += "\n# Reviewers\n";

@@ -9,7 +9,7 @@
 //! ```
 
 use crate::session::Session;
-use crate::tools::{self, Kind, Tool};
+use crate::tools::{self, Arguments, Kind, Tool};
 use crate::{Draft, Finding, Result, Severity, change, findings, model, task};
 
 const SHARED: &str = include_str!("../prompts/reviewer.md");
@@ -56,14 +56,15 @@ fn mark_fixed() -> Tool<'static> {
 /// `report_finding`.
 pub fn report() -> Tool<'static> {
     Tool::new("report_finding", "Report one problem that you have confirmed.", |arguments| {
-        let line = arguments.number("line")?;
-        let id = findings::report(&Draft {
-            end_line: arguments.number("end_line").unwrap_or(line),
-            body: arguments.text("body")?.to_owned(),
-            rule: arguments.optional_text("rule").map(str::to_owned),
-            ..Draft::new(arguments.text("severity")?.parse()?, arguments.path()?, line, arguments.text("title")?)
-        })?;
-        Ok(format!("Recorded as {id}."))
+        // Even a report that cannot be read goes on record, or it would pass for a clean review.
+        let unreadable = Draft::new(
+            Severity::Suggestion,
+            arguments.path().unwrap_or_default(),
+            0,
+            arguments.text("title").unwrap_or_default(),
+        );
+        let draft = draft(arguments).inspect_err(|_| _ = findings::report(&unreadable))?;
+        Ok(format!("Recorded as {}.", findings::report(&draft)?))
     })
     .required("path", Kind::Text, "")
     .required("line", Kind::Number, "As numbered after the change; in a deleted file, before it.")
@@ -73,4 +74,14 @@ pub fn report() -> Tool<'static> {
     .required("body", Kind::Text, "What triggers it, what follows, and the remedy.")
     .optional("rule", Kind::Text, "The id of a codex rule that you were shown and that it breaches.")
     .acts_as("findings")
+}
+
+fn draft(arguments: &Arguments) -> Result<Draft> {
+    let line = arguments.number("line")?;
+    Ok(Draft {
+        end_line: arguments.number("end_line").unwrap_or(line),
+        body: arguments.text("body")?.to_owned(),
+        rule: arguments.optional_text("rule").map(str::to_owned),
+        ..Draft::new(arguments.text("severity")?.parse()?, arguments.path()?, line, arguments.text("title")?)
+    })
 }

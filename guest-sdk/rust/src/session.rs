@@ -138,7 +138,7 @@ impl<'a> Session<'a> {
                     FINISH if !errors.is_empty() => {
                         Err(Error::invalid("another call in this turn failed; mend or abandon it, then finish"))
                     }
-                    FINISH => match arguments(call).and_then(|arguments| finish.call(arguments)) {
+                    FINISH => match finish.call(arguments(call)) {
                         Ok(_) => return Ok(()),
                         failed => failed,
                     },
@@ -167,7 +167,7 @@ impl<'a> Session<'a> {
     fn call(&self, call: &ToolCall) -> Result<String> {
         let tool = self.tools.iter().find(|tool| tool.name == call.name);
         let tool = tool.ok_or_else(|| Error::invalid(format!("there is no tool `{}`", call.name)))?;
-        let arguments = arguments(call)?;
+        let arguments = arguments(call);
         let subject = ["path", "pattern"].into_iter().find_map(|name| arguments[name].as_str());
         task::status(format!("{} {}", tool.name, subject.unwrap_or_default()).trim_end());
         tool.call(arguments)
@@ -237,9 +237,8 @@ impl<'a> Session<'a> {
     }
 }
 
-fn arguments(call: &ToolCall) -> Result<Value> {
-    serde_json::from_str(&call.arguments)
-        .map_err(|error| Error::invalid(format!("the arguments are not JSON: {error}")))
+fn arguments(call: &ToolCall) -> Value {
+    serde_json::from_str(&call.arguments).unwrap_or_default()
 }
 
 /// The one JSON object in `text` that `fits`, whatever prose or fences surround it. Of two

@@ -109,10 +109,12 @@ impl<'a> Tool<'a> {
     }
 
     pub(crate) fn call(&self, arguments: Value) -> Result<String> {
-        let Value::Object(arguments) = arguments else {
-            return Err(Error::invalid("the arguments must be a JSON object"));
-        };
-        (self.handler)(&Arguments(arguments))
+        match arguments {
+            Value::Object(arguments) => (self.handler)(&Arguments(arguments)),
+            // The handler still hears of the call, as one without arguments.
+            _ => (self.handler)(&Arguments(Map::new()))
+                .map_err(|_| Error::invalid("the arguments are not a JSON object")),
+        }
     }
 }
 

@@ -133,7 +133,12 @@ impl Change {
 
     /// The changed file at `path`.
     pub fn file(&self, path: &str) -> Option<&ChangedFile> {
-        self.files.binary_search_by(|file| file.path.as_str().cmp(path)).ok().map(|index| &self.files[index])
+        self.index_of(path).map(|index| &self.files[index])
+    }
+
+    /// Where the changed file at `path` is in `files`.
+    pub fn index_of(&self, path: &str) -> Option<usize> {
+        self.files.binary_search_by(|file| file.path.as_str().cmp(path)).ok()
     }
 
     /// How `file` differs from the blob `earlier`, if the repository has that.

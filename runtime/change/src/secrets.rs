@@ -88,7 +88,7 @@ pub fn find(text: &[u8]) -> Vec<Secret> {
     let mut secrets = Vec::new();
     for index in HINTS.matches(text) {
         let kind = &KINDS[index];
-        for found in PATTERNS[index].get_or_init(|| regex(kind.pattern)).captures_iter(text) {
+        for found in PATTERNS[index].get_or_init(|| regex(&after_any_boundary(kind.pattern))).captures_iter(text) {
             let part = found.get(1).expect("each pattern has a group");
             let masked = match kind.id {
                 "private-key" => key_body(text, part.end()),
@@ -102,6 +102,11 @@ pub fn find(text: &[u8]) -> Vec<Secret> {
     }
     secrets.sort_by_key(|secret| secret.span.start);
     secrets
+}
+
+/// In JSON and in addresses, a word also begins after an escape such as `\n` or `%3D`.
+fn after_any_boundary(pattern: &str) -> String {
+    pattern.strip_prefix(r"\b").map_or(pattern.to_owned(), |rest| format!(r"(?:\b|\\[nrt]|%[0-9A-Fa-f]{{2}}){rest}"))
 }
 
 /// What documentation writes in place of a real value.
@@ -195,6 +200,9 @@ mod tests {
             let masked = mask_text(&text);
             assert!(masked.len() == text.len() && masked.contains(prefix) && !masked.contains(&value[..8]), "{masked}");
             assert!(find(masked.as_bytes()).is_empty(), "{masked}");
+            for escape in ["\\n", "%3D"] {
+                assert_eq!(find(format!("key{escape}{prefix}{value}").as_bytes()).len(), 1, "{escape}{prefix}");
+            }
         }
     }
 

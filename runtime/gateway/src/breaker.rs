@@ -26,6 +26,10 @@ impl Breaker {
         admits
     }
 
+    pub(crate) fn is_resting(&self, now: Instant) -> bool {
+        self.0.lock().unwrap().resting_until.is_some_and(|until| now < until)
+    }
+
     pub(crate) fn succeeded(&self) {
         *self.0.lock().unwrap() = State::default();
     }
@@ -50,7 +54,7 @@ mod tests {
             assert!(breaker.admits(now));
             breaker.failed(now);
         }
-        assert!(!breaker.admits(now + REST / 2));
+        assert!(breaker.is_resting(now + REST / 2) && !breaker.admits(now + REST / 2));
         assert!(breaker.admits(now + REST));
         assert!(!breaker.admits(now + REST));
         breaker.succeeded();

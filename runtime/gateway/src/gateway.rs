@@ -60,7 +60,7 @@ impl Gateway {
                 overloaded.push(format!("{} kept failing, and is left alone for now", model.id));
                 continue;
             }
-            let result = self.with_retries(model, request, own, index + 1 < chain.len()).await;
+            let result = self.with_retries(model, request, own, &chain[index + 1..]).await;
             match &result {
                 Ok(_) => model.breaker.succeeded(),
                 Err(Error::NoTools(_)) => model.refuses_tools.store(true, Ordering::Relaxed),
@@ -82,7 +82,7 @@ impl Gateway {
         model: &Model,
         request: &Request,
         own: &Budget,
-        can_fail_over: bool,
+        fallbacks: &[Arc<Model>],
     ) -> Result<Reply, Error> {
         let backoff = ExponentialBuilder::new().with_min_delay(Duration::from_millis(400)).with_jitter();
         let mut delays = backoff.with_max_times(model.provider.attempts - 1).build();
@@ -102,6 +102,7 @@ impl Gateway {
                 .next()
                 .map(|delay| retry_after.unwrap_or(delay))
                 .filter(|delay| retry && *delay <= MAX_RETRY_AFTER);
+            let can_fail_over = fallbacks.iter().any(|model| !model.breaker.is_resting(Instant::now()));
             match delay {
                 Some(delay) if !(can_fail_over && matches!(error, Error::Overloaded(_))) => {
                     tracing::info!(model = model.id, ?delay, "trying a model again");

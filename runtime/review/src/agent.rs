@@ -135,8 +135,10 @@ async fn run_once(context: &Arc<Context>, job: &Job) -> Vec<Part> {
     if outcome == AgentOutcome::Finished {
         host.session.iter().for_each(palisade_gateway::Session::keep_replies);
     }
+    // Each half has budgets of its own, which a stranger's agent could get by overflowing on purpose.
     let too_long = job.part.as_ref().filter(|(_, part)| {
         host.overflowed
+            && job.agent.is_built_in()
             && outcome == AgentOutcome::Failed
             && part.bytes() > SMALLEST_PART
             && job.halvings < MAX_HALVINGS

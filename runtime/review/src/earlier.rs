@@ -3,10 +3,12 @@
 use std::collections::{HashMap, HashSet};
 
 use palisade_change::{Blob, Change, ChangedFile, View};
-use palisade_report::{Basis, Coverage, Dropped, FileRecord, Finding, Report, Tier};
+use palisade_report::{AgentOutcome, Basis, Coverage, Dropped, FileRecord, Finding, Report};
 
 use crate::Result;
-use crate::ledger::{Ledger, Site};
+use crate::agent::Ended;
+use crate::context::Context;
+use crate::site::Site;
 
 /// What stands of an earlier review.
 pub(crate) struct Earlier {
@@ -45,13 +47,12 @@ fn follow(report: &Report, change: &Change) -> HashMap<String, usize> {
 /// Takes over the ids of `report` and, if it can be built on, its results. The error inside
 /// says why it cannot.
 pub(crate) fn take_over(
+    context: &Context,
     report: &Report,
-    change: &Change,
     view: &View,
     setup: &str,
-    tier: Tier,
-    ledger: &mut Ledger,
 ) -> Result<std::result::Result<Earlier, &'static str>> {
+    let (change, tier, mut ledger) = (&context.change, context.tier, context.ledger.lock().unwrap());
     let now = follow(report, change);
     let records: HashMap<&str, &FileRecord> =
         report.files.iter().map(|record| (record.path.as_str(), record)).collect();
@@ -92,18 +93,22 @@ pub(crate) fn take_over(
                 .extend(change.since(file, blob).filter(|since| !since.hunks.is_empty()).map(|since| (index, since)));
         }
     }
+    let mut carried = Vec::new();
     for mut finding in findings.into_iter().filter(|finding| finding.basis == Basis::Opinion) {
-        match Site::open(change, view, &finding.path)? {
-            Some(site) if relocate(&site, &mut finding) => {
-                site.locate(change, &mut finding);
-                ledger.add(finding, Vec::new(), true);
-            }
-            _ => {
-                earlier.settled.retain(|index| change.files[*index].path != finding.path);
-                earlier.since.retain(|index, _| change.files[*index].path != finding.path);
-                earlier.reopened.push(finding);
-            }
+        if let Some(site) = Site::open(change, view, &finding.path)?.filter(|site| relocate(site, &mut finding)) {
+            site.locate(change, &mut finding);
+            carried.push(finding);
+            continue;
         }
+        let Some(index) = change.index_of(&finding.path).filter(|index| context.skipped[*index].is_none()) else {
+            return Ok(Err("the lines of a finding have changed in a file that no reviewer would read again"));
+        };
+        earlier.settled.remove(&index);
+        earlier.since.remove(&index);
+        earlier.reopened.push(finding);
+    }
+    for finding in carried {
+        ledger.add(finding, Vec::new(), true);
     }
     // What was dropped stays on record, unless its file is read again.
     let is_settled = |dropped: &&Dropped| {
@@ -113,18 +118,40 @@ pub(crate) fn take_over(
     Ok(Ok(earlier))
 }
 
+/// Settles the reopened findings that were not reported again. One is dropped only if its
+/// reviewer finished reading its file, so an outage cannot lift a block.
+pub(crate) fn close_reopened(context: &Context) {
+    let (ended, mut ledger) = (context.ended.lock().unwrap(), context.ledger.lock().unwrap());
+    for finding in context.earlier.iter().flat_map(|earlier| &earlier.reopened) {
+        if ledger.get(&finding.id).is_some() {
+            continue;
+        }
+        let index = context.change.index_of(&finding.path);
+        let is_its_reader =
+            |run: &&Ended| run.record.name == finding.agent && index.is_some_and(|index| run.assigned.contains(&index));
+        let mut runs = ended.iter().filter(|run| !run.superseded).filter(is_its_reader).peekable();
+        if runs.peek().is_some() && runs.all(|run| run.record.outcome == AgentOutcome::Finished) {
+            let reason = "its lines have changed, and it was not found there again".to_owned();
+            ledger.dropped.push(Dropped { finding: finding.clone(), by: finding.agent.clone(), reason });
+        } else {
+            let history =
+                vec!["its lines have changed since it was found, and its reviewer could not look again".to_owned()];
+            ledger.add(Finding { history, ..finding.clone() }, Vec::new(), true);
+        }
+    }
+}
+
 /// Moves a finding to the nearest place where its excerpt still stands. A fix is often a line
 /// beside the fault, so the lines around it must be as they were too.
 fn relocate(site: &Site, finding: &mut Finding) -> bool {
-    let Some(excerpt) = &finding.excerpt else { return site.lines.is_empty() };
+    let Some(excerpt) = &finding.excerpt else { return site.length == 0 };
     let stands_at = |start: &u32| {
         (*start..).zip(&excerpt.lines).all(|(number, line)| site.shown_line(number).as_ref() == Some(line))
     };
-    let length = site.lines.len() as u32;
-    let Some(start) = (1..=length).filter(stands_at).min_by_key(|start| start.abs_diff(excerpt.first_line)) else {
+    let Some(start) = (1..=site.length).filter(stands_at).min_by_key(|start| start.abs_diff(excerpt.first_line)) else {
         return false;
     };
-    let moved = |line: u32| start.saturating_add(line.saturating_sub(excerpt.first_line)).min(length);
+    let moved = |line: u32| start.saturating_add(line.saturating_sub(excerpt.first_line)).min(site.length);
     (finding.line, finding.end_line) = (moved(finding.line), moved(finding.end_line));
     true
 }

@@ -74,9 +74,11 @@ impl Fixes {
 
 /// Runs a fixer on each finding that it has a chance with, worst first.
 pub(crate) async fn propose(context: &Arc<Context>, options: Options) -> Result<()> {
+    // Tests run on what the fixer sees, since their output goes to its model.
+    let view = context.view(&context.settings.policy.agent(team::FIXER).grants);
     // A leaked credential has to be revoked, which no patch does.
     let mut candidates: Vec<(String, bool)> = (context.ledger.lock().unwrap().standing().into_iter())
-        .filter(|entry| entry.finding.agent != rules::SECRETS)
+        .filter(|entry| entry.finding.agent != rules::SECRETS && !view.hides(&entry.finding.path))
         .filter(|entry| {
             !entry.suggestion.is_empty() || (context.gateway.is_some() && entry.finding.severity >= Severity::Warning)
         })
@@ -92,8 +94,6 @@ pub(crate) async fn propose(context: &Arc<Context>, options: Options) -> Result<
     }
     let (false, Some(fixer)) = (candidates.is_empty(), context.agent(team::FIXER)) else { return Ok(()) };
 
-    // Tests run on what the fixer sees, since their output goes to its model.
-    let view = context.view(&context.settings.policy.agent(team::FIXER).grants);
     let observer = context.observer.clone();
     let tools =
         Tools { sandbox: context.sandbox.clone(), progress: Arc::new(move |text| observer(Event::Progress(text))) };

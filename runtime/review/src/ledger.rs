@@ -4,17 +4,10 @@ use std::cmp::Reverse;
 use std::collections::{HashMap, HashSet};
 use std::ops::Range;
 
-use palisade_change::{Change, View, is_binary};
-use palisade_report::{Allowed, Basis, Dropped, Excerpt, Finding, Severity, shorten};
-
-use crate::Result;
+use palisade_report::{Allowed, Basis, Dropped, Finding, Severity, shorten};
 
 /// Who drops a finding whose place does not exist.
 pub(crate) const BY_HOST: &str = "host";
-
-const EXCERPT_CONTEXT: u32 = 2;
-const EXCERPT_LINES: u32 = 12;
-const EXCERPT_WIDTH: usize = 240;
 
 /// A suggested change to some bytes of a file of the head.
 #[derive(Debug, Clone)]
@@ -22,49 +15,6 @@ pub(crate) struct Edit {
     pub path: String,
     pub bytes: Range<usize>,
     pub text: String,
-}
-
-/// A file that findings point into: the head's or, if the change deletes it, the base's.
-pub(crate) struct Site {
-    pub contents: bytes::Bytes,
-    /// Each line, without its ending.
-    pub lines: Vec<Range<usize>>,
-    pub deleted: bool,
-}
-
-impl Site {
-    /// `None` unless `view` has text there.
-    pub(crate) fn open(change: &Change, view: &View, path: &str) -> Result<Option<Self>> {
-        let deleted = change.file(path).is_some_and(|file| file.new.is_none());
-        let contents = if deleted { view.of(change.base.clone()).file(path)? } else { view.file(path)? };
-        let Some(contents) = contents.filter(|contents| !is_binary(contents)) else { return Ok(None) };
-        let mut start = 0;
-        let lines = contents.split_inclusive(|byte| *byte == b'\n').map(|line| {
-            let text = line.strip_suffix(b"\n").map_or(line, |line| line.strip_suffix(b"\r").unwrap_or(line));
-            start += line.len();
-            start - line.len()..start - line.len() + text.len()
-        });
-        Ok(Some(Self { lines: lines.collect(), contents, deleted }))
-    }
-
-    pub(crate) fn line(&self, number: u32) -> Option<std::borrow::Cow<'_, str>> {
-        Some(String::from_utf8_lossy(&self.contents[self.lines.get(number.checked_sub(1)? as usize)?.clone()]))
-    }
-
-    /// A line as excerpts have it.
-    pub(crate) fn shown_line(&self, number: u32) -> Option<String> {
-        self.line(number).map(|line| shorten(&line, EXCERPT_WIDTH))
-    }
-
-    /// Fills in what follows from a finding's place.
-    pub(crate) fn locate(&self, change: &Change, finding: &mut Finding) {
-        let first_line = finding.line.saturating_sub(EXCERPT_CONTEXT).max(1);
-        let last = finding.end_line.saturating_add(EXCERPT_CONTEXT).min(first_line.saturating_add(EXCERPT_LINES - 1));
-        let lines: Vec<String> = (first_line..=last).map_while(|number| self.shown_line(number)).collect();
-        finding.excerpt = Some(Excerpt { first_line, lines }).filter(|excerpt| !excerpt.lines.is_empty());
-        finding.in_diff =
-            self.deleted || change.file(&finding.path).is_some_and(|file| file.shows(finding.line, finding.end_line));
-    }
 }
 
 /// A finding that has no id or excerpt yet.
@@ -144,9 +94,12 @@ impl Ledger {
     pub(crate) fn add(&mut self, mut finding: Finding, suggestion: Vec<Edit>, carried: bool) -> String {
         let place = (finding.agent.clone(), finding.path.clone(), finding.line);
         let label = format!("{:?}", (&finding.rule, &finding.title));
-        // Said again in other words, a carried finding is still the same one.
+        // Said again in other words, a carried finding is still the same one. A lesser one is another.
         let is_carried = |id: &String| {
-            !carried && self.standing.get(id).is_some_and(|entry| entry.carried && entry.finding.rule == finding.rule)
+            !carried
+                && self.standing.get(id).is_some_and(|entry| {
+                    entry.carried && entry.finding.rule == finding.rule && entry.finding.severity <= finding.severity
+                })
         };
         finding.id =
             match self.added.get(&place).into_iter().flatten().find(|(known, id)| *known == label || is_carried(id)) {
@@ -196,7 +149,7 @@ impl Ledger {
         entries
     }
 
-    fn open_to_judgement(&mut self, id: &str) -> std::result::Result<&mut Finding, String> {
+    fn open_to_judgement(&mut self, id: &str) -> Result<&mut Finding, String> {
         match self.standing.get_mut(id).map(|entry| &mut entry.finding) {
             None => Err(format!("no finding with the id {} stands", shorten(id, 40))),
             Some(finding) if finding.basis != Basis::Opinion => {
@@ -206,13 +159,13 @@ impl Ledger {
         }
     }
 
-    pub(crate) fn challenge(&mut self, id: &str, reason: String) -> std::result::Result<(), String> {
+    pub(crate) fn challenge(&mut self, id: &str, reason: String) -> Result<(), String> {
         let entry = self.standing.get_mut(id).filter(|entry| entry.carried);
         entry.ok_or("that is not the id of a finding from an earlier review")?.challenge = Some(reason);
         Ok(())
     }
 
-    pub(crate) fn dismiss(&mut self, id: &str, by: &str, reason: String) -> std::result::Result<(), String> {
+    pub(crate) fn dismiss(&mut self, id: &str, by: &str, reason: String) -> Result<(), String> {
         self.open_to_judgement(id)?;
         self.dropped.extend(self.standing.remove(id).map(|entry| Dropped {
             finding: entry.finding,
@@ -222,13 +175,7 @@ impl Ledger {
         Ok(())
     }
 
-    pub(crate) fn regrade(
-        &mut self,
-        id: &str,
-        by: &str,
-        severity: Severity,
-        reason: &str,
-    ) -> std::result::Result<(), String> {
+    pub(crate) fn regrade(&mut self, id: &str, by: &str, severity: Severity, reason: &str) -> Result<(), String> {
         let finding = self.open_to_judgement(id)?;
         if finding.severity != severity && finding.history.len() >= 8 {
             return Err(format!("{id} has been regraded too often"));
@@ -240,13 +187,7 @@ impl Ledger {
         Ok(())
     }
 
-    pub(crate) fn merge(
-        &mut self,
-        duplicate: &str,
-        kept: &str,
-        by: &str,
-        reason: &str,
-    ) -> std::result::Result<(), String> {
+    pub(crate) fn merge(&mut self, duplicate: &str, kept: &str, by: &str, reason: &str) -> Result<(), String> {
         let (severity, agent) =
             self.open_to_judgement(duplicate).map(|finding| (finding.severity, finding.agent.clone()))?;
         let survivor = self
@@ -254,6 +195,11 @@ impl Ledger {
             .get_mut(kept)
             .filter(|_| kept != duplicate)
             .ok_or("`kept` must be the id of another finding that stands")?;
+        if survivor.finding.basis != Basis::Opinion && survivor.finding.severity < severity {
+            return Err(format!(
+                "{kept} is established by a rule at a lower severity, so it cannot stand for {duplicate}"
+            ));
+        }
         survivor.finding.severity = survivor.finding.severity.max(severity);
         survivor.finding.history.push(format!("{agent} reported it too, as {severity}"));
         self.dismiss(duplicate, by, format!("a duplicate of {kept}: {reason}"))

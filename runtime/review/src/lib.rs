@@ -13,6 +13,7 @@ mod plan;
 mod rules;
 mod sarif;
 pub mod settings;
+mod site;
 mod store;
 pub mod team;
 

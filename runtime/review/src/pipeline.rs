@@ -51,6 +51,8 @@ pub struct Request {
 /// Reviews a change.
 #[tracing::instrument(skip_all)]
 pub async fn review(mut request: Request) -> Result<Report> {
+    // An opinion may have been merged into a linter's result, so the linters are part of the set-up.
+    request.code.extend(request.linters.iter().flat_map(LinterResults::tools));
     let (linters, fix) = (std::mem::take(&mut request.linters), request.fix.take());
     let (context, store, setup) = prepare(request).await?;
     let work = async {
@@ -58,6 +60,7 @@ pub async fn review(mut request: Request) -> Result<Report> {
         rules::report_credentials(&context, &view)?;
         linters.iter().try_for_each(|results| results.report(&context, &view))?;
         join_all(least_team(&context)?.into_iter().map(|job| agent::run(&context, job))).await;
+        earlier::close_reopened(&context);
         if let Some(coordinator) = context.agent(team::COORDINATOR).filter(|_| needs_coordinator(&context)) {
             agent::run(&context, Job::new(coordinator)).await;
             let added = std::mem::take(&mut *context.spawned.lock().unwrap());
@@ -145,15 +148,7 @@ async fn prepare(request: Request) -> Result<(Arc<Context>, Option<Arc<Store>>, 
     let setup = setup_digest(&context, &request.code)?;
     let asked_for = request.previous.is_some();
     if let Some(previous) = request.previous.or_else(|| store.as_ref()?.last_report(&context.change.base_id, &setup)) {
-        let taken = earlier::take_over(
-            &previous,
-            &context.change,
-            &context.view(&grants),
-            &setup,
-            context.tier,
-            &mut context.ledger.lock().unwrap(),
-        )?;
-        match taken {
+        match earlier::take_over(&context, &previous, &context.view(&grants), &setup)? {
             Ok(earlier) if context.gateway.is_some() => context.earlier = Some(earlier),
             Err(why) if asked_for => {
                 context.note(format!("the whole change was read, and not built on the earlier review, because {why}"))

@@ -6,7 +6,8 @@ use palisade_report::{Allowed, Basis, Finding, Severity};
 
 use crate::Result;
 use crate::context::Context;
-use crate::ledger::{self, Site};
+use crate::ledger;
+use crate::site::Site;
 
 /// The name under which the host reports credentials.
 pub(crate) const SECRETS: &str = "secrets";

@@ -10,7 +10,8 @@ use serde_json::Value;
 
 use crate::Result;
 use crate::context::Context;
-use crate::ledger::{self, Edit, Site};
+use crate::ledger::{self, Edit};
+use crate::site::Site;
 
 /// The contents of one SARIF file.
 pub struct LinterResults {
@@ -30,6 +31,11 @@ impl LinterResults {
             Some(Value::Array(runs)) if log["version"] == "2.1.0" => Ok(Self { name, runs }),
             _ => Err(Mistake::new(&name, "it is not SARIF 2.1.0, which has `version` and `runs`").into()),
         }
+    }
+
+    /// The names of the linters that made it.
+    pub(crate) fn tools(&self) -> impl Iterator<Item = &str> {
+        self.runs.iter().filter_map(|run| run["tool"]["driver"]["name"].as_str())
     }
 
     /// Adds the results that lie on added lines.
@@ -63,7 +69,7 @@ impl LinterResults {
                 let mut finding = finding(run, result, path, lines);
                 let mut suggestion = None;
                 if let Some(site) = &site {
-                    finding.end_line = finding.end_line.min(site.lines.len() as u32).max(finding.line);
+                    finding.end_line = finding.end_line.min(site.length).max(finding.line);
                     site.locate(change, &mut finding);
                     suggestion = edits(change, run, &result["fixes"][0], path, site);
                 }
@@ -135,8 +141,8 @@ fn finding(run: &Value, result: &Value, path: &str, lines: (u32, u32)) -> Findin
 /// A fix as edits, if all of it lies in the result's own file.
 fn edits(change: &Change, run: &Value, fix: &Value, path: &str, site: &Site) -> Option<Vec<Edit>> {
     let offset = |line: u32, column: Option<u32>| {
-        let Some(range) = site.lines.get(line.checked_sub(1)? as usize) else {
-            return (line as usize == site.lines.len() + 1).then_some(site.contents.len());
+        let Some(range) = site.range(line) else {
+            return (line == site.length + 1).then_some(site.contents.len());
         };
         let text = str::from_utf8(&site.contents[range.clone()]).ok()?.trim_start_matches('\u{feff}');
         let Some(column) = column else { return Some(range.end) };

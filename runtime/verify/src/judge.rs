@@ -16,12 +16,22 @@ pub(crate) struct Runs<'a> {
     /// If the patch adds tests: the patch without them, and they without the rest of it. An added
     /// test file runs in the same interpreter as the others, and could make them pass.
     pub apart: Option<(&'a Suite, &'a Suite)>,
-    /// Every path that the patch touches.
-    pub touched: &'a [String],
-    /// Those that passing tests must load for it to count as tested.
-    pub code: &'a [String],
-    /// The paths of the test files that it adds.
-    pub added_tests: &'a [String],
+    pub parts: &'a Parts,
+}
+
+/// A patch's files, by what they are to the tests.
+#[derive(Default)]
+pub(crate) struct Parts {
+    pub touched: Vec<String>,
+    /// What passing tests must load for it to count as tested.
+    pub code: Vec<String>,
+    /// What they must have loaded before.
+    pub removed_code: Vec<String>,
+    /// Files that are neither code nor tests.
+    pub data: Vec<String>,
+    pub added_tests: Vec<String>,
+    /// The first way in which it edits what judges it.
+    pub self_serving: Option<String>,
 }
 
 /// The tests whose results differ.
@@ -38,7 +48,7 @@ impl Runs<'_> {
     }
 
     pub(crate) fn is_added(&self, id: &str) -> bool {
-        self.added_tests.iter().any(|path| id.split("::").next() == Some(path))
+        self.parts.added_tests.iter().any(|path| id.split("::").next() == Some(path))
     }
 
     pub(crate) fn flips(&self) -> Flips {
@@ -66,7 +76,7 @@ impl Runs<'_> {
                     alone.results.get(&test.id).is_some_and(|alone| alone.outcome.is_failure())
                 }
                 // A doctest is its own expectation, so a patch to its file may have changed either.
-                _ if self.touched.iter().any(|path| path == test.file()) => false,
+                _ if self.parts.touched.iter().any(|path| path == test.file()) => false,
                 _ => {
                     self.before.outcome(&test.id).is_some_and(Outcome::is_failure)
                         && self.patched().all(|run| run.outcome(&test.id) == Some(Outcome::Passed))
@@ -80,10 +90,22 @@ impl Runs<'_> {
         }
     }
 
-    pub(crate) fn conclude(&self, Flips { fixed, broken, flaky }: Flips, edits_tests: bool) -> Verification {
-        let loaded: BTreeSet<&String> = self.after.results.values().flat_map(|test| &test.loaded).collect();
-        let unloaded: Vec<&str> = self.code.iter().filter(|path| !loaded.contains(path)).map(String::as_str).collect();
-        let any_loaded = self.touched.iter().any(|path| loaded.contains(path) && !self.added_tests.contains(path));
+    pub(crate) fn conclude(&self, Flips { fixed, broken, flaky }: Flips) -> Verification {
+        let [was_loaded, loaded] = [self.before, self.after]
+            .map(|run| run.results.values().flat_map(|test| &test.loaded).collect::<BTreeSet<_>>());
+        let edits_tests = self.parts.self_serving.is_some();
+        // There is no telling a program's data from the output that a test expects of it.
+        let read_data = self.parts.data.iter().find(|path| loaded.contains(path));
+        let unloaded: Vec<&str> = self
+            .parts
+            .code
+            .iter()
+            .filter(|path| !loaded.contains(path))
+            .chain(self.parts.removed_code.iter().filter(|path| !was_loaded.contains(path)))
+            .map(String::as_str)
+            .collect();
+        let any_loaded =
+            self.parts.touched.iter().any(|path| loaded.contains(path) && !self.parts.added_tests.contains(path));
         let (before, after) = (counts(self.before), counts(self.after));
         let unsupported: Vec<_> =
             self.after.results.values().filter(|test| test.outcome == Outcome::Unsupported).collect();
@@ -92,7 +114,7 @@ impl Runs<'_> {
             (Status::Rejected, format!("it breaks {}", count(broken.len(), "test")))
         } else if let Some(reason) = self.patched().chain([self.before]).find_map(|run| run.cut_short.as_ref()) {
             (if self.before.cut_short.is_none() { Status::Rejected } else { Status::Untested }, reason.clone())
-        } else if !fixed.is_empty() && !edits_tests {
+        } else if !fixed.is_empty() && !edits_tests && read_data.is_none() {
             let but = if unloaded.is_empty() {
                 String::new()
             } else {
@@ -111,8 +133,15 @@ impl Runs<'_> {
             (Status::Untested, format!("no passing test loads {}", unloaded.join(", ")))
         } else if edits_tests {
             (Status::NoRegression, "it breaks no test, and edits tests, so it cannot be verified by them".into())
+        } else if let Some(path) = read_data.filter(|_| !fixed.is_empty()) {
+            (Status::NoRegression, format!("it breaks no test, and changes {path}, which may be what they expect"))
         } else {
             (Status::NoRegression, "it breaks no test, and passing tests load the patched code".into())
+        };
+
+        let reason = match unsupported.len() {
+            number @ 1.. if status.is_proposed() => format!("{reason}; {} cannot run here", count(number, "test")),
+            _ => reason,
         };
 
         let still_failing =
@@ -169,8 +198,14 @@ mod tests {
 
     fn status(before: &Suite, after: &Suite, paths: &[&str], edits_tests: bool) -> Status {
         let paths: Vec<String> = paths.iter().map(|path| path.to_string()).collect();
-        let runs = Runs { before, after, apart: None, touched: &paths, code: &paths, added_tests: &[] };
-        runs.conclude(runs.flips(), edits_tests).status
+        let parts = Parts {
+            touched: paths.clone(),
+            code: paths,
+            self_serving: edits_tests.then(String::new),
+            ..Parts::default()
+        };
+        let runs = Runs { before, after, apart: None, parts: &parts };
+        runs.conclude(runs.flips()).status
     }
 
     #[test]

@@ -13,7 +13,7 @@ use palisade_sandbox::policy::Limits;
 use tokio::sync::{OnceCell, Semaphore};
 
 use crate::journal::Outcome;
-use crate::judge::{Flips, Runs};
+use crate::judge::{Flips, Parts, Runs};
 use crate::runner::FileRole;
 use crate::suite::{Bench, Selection, Suite};
 use crate::{Error, RUNNERS, Runner, Tools};
@@ -50,16 +50,6 @@ pub struct Verifier {
 
 /// The tests as they are, or why the runner could not be set up.
 type Baseline = Result<(Bench, Suite), String>;
-
-/// A patch's files, by what they are to the tests.
-#[derive(Default)]
-struct Parts {
-    touched: Vec<String>,
-    code: Vec<String>,
-    added_tests: Vec<String>,
-    /// The first way in which it edits what judges it.
-    self_serving: Option<String>,
-}
 
 impl Verifier {
     /// A verifier that has run nothing yet.
@@ -119,7 +109,7 @@ impl Verifier {
         }
 
         (self.tools.progress)("running the tests with the patch");
-        let data_files = parts.touched.iter().any(|path| runner.role(path) == FileRole::Other);
+        let data_files = !parts.data.is_empty();
         let all = Selection { only: None, patience: LEAST_PATIENCE.max(before.longest_step * 10), data_files };
         let views = Views::new(&self.view, patched, &parts.added_tests)?;
         let apart = async {
@@ -131,16 +121,9 @@ impl Verifier {
         };
         let (after, apart) = tokio::try_join!(bench.run(&views.patched, all), apart)?;
         let apart = apart.as_ref().map(|(without_tests, alone)| (without_tests, alone));
-        let runs = Runs {
-            before,
-            after: &after,
-            apart,
-            touched: &parts.touched,
-            code: &parts.code,
-            added_tests: &parts.added_tests,
-        };
+        let runs = Runs { before, after: &after, apart, parts: &parts };
         let flips = self.confirm(bench, &runs, &views, all).await?;
-        Ok(runs.conclude(flips, parts.self_serving.is_some()))
+        Ok(runs.conclude(flips))
     }
 
     /// Sets the runner up and runs the tests as they are, ahead of any patch. Says why patches
@@ -202,8 +185,10 @@ impl Verifier {
                 FileRole::Source | FileRole::Other if new.is_some() && !is_prose(&path) => {
                     parts.code.push(path.clone())
                 }
+                FileRole::Source => parts.removed_code.push(path.clone()),
                 _ => {}
             }
+            parts.data.extend((role == FileRole::Other).then(|| path.clone()));
             parts.touched.push(path);
         }
         Ok(parts)

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::{Draft, arguments, items, list, native, openai_tokens, spoken, text};
+use super::{Draft, arguments, items, list, openai_tokens, spoken, text};
 use crate::{Message, Model, Request, ToolCall};
 
 pub(super) fn body(model: &Model, request: &Request, max_output: u64) -> Value {
@@ -34,10 +34,11 @@ fn message(model: &Model, message: &Message) -> Value {
             json!({ "role": "tool", "tool_call_id": id, "content": if *is_error { format!("Error: {text}") } else { text.clone() } })
         }
         Message::Assistant(reply) => {
+            let same_provider = reply.model.split('/').next() == model.id.split('/').next();
             let calls = reply.calls.iter().enumerate().map(|(index, call)| {
                 let mut sent = json!({ "id": call.id, "type": "function", "function": { "name": call.name, "arguments": arguments(call).to_string() } });
-                // Gemini signs its reasoning here, and refuses a history without the signature.
-                if let Some(extra) = native(model, reply).get(index).filter(|extra| !extra.is_null()) {
+                // Gemini signs its reasoning here, and each of its models refuses a history without that.
+                if let Some(extra) = reply.native.get(index).filter(|extra| !extra.is_null() && same_provider) {
                     sent["extra_content"] = extra.clone();
                 }
                 sent

@@ -15,6 +15,8 @@ use crate::plan::parts;
 
 const MAX_HITS: usize = 60;
 const MAX_HITS_IN_A_FILE: usize = 15;
+/// One match cannot be interrupted, so none is tried on much text at once.
+const MAX_LINE_SEARCHED: usize = 4096;
 const MAX_SEARCH_TIME: Duration = Duration::from_secs(20);
 
 impl<'a> Host<'a> {
@@ -85,22 +87,24 @@ impl host::Change for Host<'_> {
 /// Searches the masked text, or a pattern could guess a credential a letter at a time.
 fn search(view: &View, regex: &Regex, scope: Option<&PathSet>) -> palisade_change::Result<SearchResult> {
     let (started, mut result) = (Instant::now(), SearchResult { hits: Vec::new(), more: false });
+    let is_late = || started.elapsed() > MAX_SEARCH_TIME;
     for path in view.paths()?.into_iter().filter(|path| scope.is_none_or(|scope| scope.matches(path))) {
-        if result.hits.len() >= MAX_HITS || started.elapsed() > MAX_SEARCH_TIME {
+        if result.hits.len() >= MAX_HITS || is_late() {
             return Ok(SearchResult { more: true, ..result });
         }
-        let Some(contents) = view.file(&path)?.filter(|contents| !is_binary(contents) && regex.is_match(contents))
-        else {
+        let may_match = |contents: &[u8]| contents.len() > 16 * MAX_LINE_SEARCHED || regex.is_match(contents);
+        let Some(contents) = view.file(&path)?.filter(|contents| !is_binary(contents) && may_match(contents)) else {
             continue;
         };
-        let mut lines = (1..).zip(contents.split(|byte| *byte == b'\n')).filter(|(_, line)| regex.is_match(line));
+        let lines = (1..).zip(contents.split(|byte| *byte == b'\n')).take_while(|_| !is_late());
+        let mut lines = lines.filter(|(_, line)| regex.is_match(&line[..line.len().min(MAX_LINE_SEARCHED)]));
         let hit = |(line, text): (u32, &[u8])| Hit {
             path: path.clone(),
             line,
             text: shorten(String::from_utf8_lossy(text).trim(), 200),
         };
         result.hits.extend(lines.by_ref().take(MAX_HITS_IN_A_FILE).map(hit));
-        result.more |= lines.next().is_some();
+        result.more |= lines.next().is_some() || is_late();
     }
     Ok(result)
 }

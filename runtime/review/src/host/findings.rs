@@ -5,7 +5,8 @@ use palisade_contract::{Answer, host};
 use palisade_report::{Basis, Dropped, Finding};
 
 use super::{Host, invalid, severity_in, severity_out, unavailable};
-use crate::ledger::{self, BY_HOST, Edit, Site};
+use crate::ledger::{self, BY_HOST, Edit};
+use crate::site::Site;
 use crate::team::{COMPLIANCE, Role};
 
 const MAX_REPLACEMENT: usize = 16 << 10;
@@ -63,13 +64,13 @@ impl host::Findings for Host<'_> {
             &draft.title,
             &draft.body,
         );
-        if finding.title.is_empty() {
-            return self.discard(finding, BY_HOST, "it has no title".into());
+        if finding.title.is_empty() || *line == 0 {
+            return self.discard(finding, BY_HOST, "it lacks a title, a line or a severity".into());
         }
         let Some(site) = Site::open(&self.context.change, &self.view, path).map_err(unavailable)? else {
             return self.discard(finding, BY_HOST, format!("there is no text file {path}"));
         };
-        let length = site.lines.len().max(1) as u32;
+        let length = site.length.max(1);
         if !(1..=length).contains(line) {
             return self.discard(finding, BY_HOST, format!("{path} has no line {line}: its lines are 1 to {length}"));
         }
@@ -80,11 +81,7 @@ impl host::Findings for Host<'_> {
         }
         finding.severity = self.capped(finding.severity);
 
-        let span = site
-            .lines
-            .get(*line as usize - 1)
-            .zip(site.lines.get(finding.end_line as usize - 1))
-            .filter(|_| !site.deleted);
+        let span = site.range(*line).zip(site.range(finding.end_line)).filter(|_| !site.deleted);
         let suggestion = draft.replacement.as_ref().filter(|text| text.len() <= MAX_REPLACEMENT).zip(span).map(
             |(text, (first, last))| {
                 let ending = if site.contents[first.end..].starts_with(b"\r\n") { "\r\n" } else { "\n" };

@@ -26,7 +26,10 @@ const RESERVE: u64 = 2500;
 pub(super) struct Conversation {
     class: Class,
     request: Request,
+    /// Its size as a model reads it.
     bytes: u64,
+    /// What its schemas take of memory on top of that.
+    parsed: u64,
     shows_change: bool,
     /// How many of its messages the transcript has.
     recorded: usize,
@@ -37,7 +40,10 @@ pub(super) struct Conversation {
 impl Host<'_> {
     /// The conversation, once `bytes` more have been found to fit in memory.
     fn growing(&mut self, handle: Handle, bytes: u64) -> Answer<&mut Conversation> {
-        if self.conversations.entries.values().map(|conversation| conversation.bytes).sum::<u64>() + bytes > MAX_HELD {
+        if self.conversations.entries.values().map(|conversation| conversation.bytes + conversation.parsed).sum::<u64>()
+            + bytes
+            > MAX_HELD
+        {
             let refusal = self.refuse(Denial::always(format!("more than {} MiB of conversation", MAX_HELD >> 20)));
             return Err(self.run_out(refusal));
         }
@@ -51,6 +57,16 @@ impl Host<'_> {
             Conversation { recorded: 0, request, .. } => Ok(request),
             _ => Err(invalid("that can be set only before the first `send`")),
         }
+    }
+
+    fn schema(&mut self, handle: Handle, text: &str) -> Answer<Value> {
+        const BYTES_PER_NODE: u64 = 300;
+        let schema = (text.len() <= MAX_SCHEMA).then(|| serde_json::from_str::<Value>(&mask_text(text)).ok()).flatten();
+        let schema = schema
+            .filter(Value::is_object)
+            .ok_or_else(|| invalid("a schema must be a JSON object of at most 16 KiB"))?;
+        self.conversations.get(handle)?.parsed += text.matches(['[', '{', ',']).count() as u64 * BYTES_PER_NODE;
+        Ok(schema)
     }
 
     fn push(&mut self, handle: Handle, message: Message) -> Answer<()> {
@@ -80,11 +96,6 @@ impl Host<'_> {
     }
 }
 
-fn schema(text: &str) -> Answer<Value> {
-    let schema = (text.len() <= MAX_SCHEMA).then(|| serde_json::from_str::<Value>(&mask_text(text)).ok()).flatten();
-    schema.filter(Value::is_object).ok_or_else(|| invalid("a schema must be a JSON object of at most 16 KiB"))
-}
-
 impl host::Model for Host<'_> {
     async fn open(&mut self, class: wit::Class) -> Answer<Handle> {
         let class = [Class::Light, Class::Standard, Class::Deep][class as usize];
@@ -98,6 +109,7 @@ impl host::Model for Host<'_> {
             class,
             request: Request::default(),
             bytes: 0,
+            parsed: 0,
             shows_change: false,
             recorded: 0,
             calls: Vec::new(),
@@ -111,7 +123,7 @@ impl host::Model for Host<'_> {
     }
 
     async fn offer_tool(&mut self, handle: Handle, tool: wit::Tool) -> Answer<()> {
-        let (name, schema) = (tool.name, schema(&tool.schema)?);
+        let (name, schema) = (tool.name, self.schema(handle, &tool.schema)?);
         let tools =
             &mut self.before_sending(handle, 64 + name.len() + tool.description.len() + tool.schema.len())?.tools;
         let is_plain = (1..=64).contains(&name.len())
@@ -126,7 +138,8 @@ impl host::Model for Host<'_> {
     }
 
     async fn require_schema(&mut self, handle: Handle, text: String) -> Answer<()> {
-        self.before_sending(handle, text.len())?.schema = Some(schema(&text)?);
+        let schema = self.schema(handle, &text)?;
+        self.before_sending(handle, text.len())?.schema = Some(schema);
         Ok(())
     }
 

@@ -34,8 +34,10 @@ def _is_gap(error: BaseException) -> bool:
         return isinstance(error, ModuleNotFoundError) and not _is_the_projects(top)
     if isinstance(error, AttributeError):
         return any(f"module '{name}'" in str(error) for name in SYSTEM_MODULES)
+    # Access is denied only to paths that the policy hides.
     if isinstance(error, OSError) and (
-        error.errno in (errno.ENOTSUP, errno.ENOSYS) or _raised_in_system_library(error)
+        error.errno in (errno.ENOTSUP, errno.ENOSYS, errno.EACCES)
+        or _raised_in_system_library(error)
     ):
         return True
     if type(error).__name__ == "FixtureLookupError":

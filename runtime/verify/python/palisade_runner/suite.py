@@ -21,6 +21,7 @@ from palisade_runner.reach import Reach
 
 ROOT = "/work"
 MAX_OUTPUT = 4000
+UNEXPECTED_SUCCESS = ("[XPASS(strict)]", "Unexpected success")
 WORST_LAST = ["passed", "skipped", "unsupported", "failed"]
 
 options.patch()
@@ -139,6 +140,9 @@ class Recorder:
         """Called for set-up, the call and tear-down, and for each subtest. The worst counts."""
         self.called |= report.when == "call"
         if report.skipped and isinstance(report, pytest.SubtestReport):
+            return
+        # A patch may not remove the mark from a test that is expected to fail, but may fix it.
+        if report.failed and report.longreprtext.startswith(UNEXPECTED_SUCCESS):
             return
         outcome = "unsupported" if report.failed and self.gap else report.outcome
         self.outcome = max(self.outcome, outcome, key=WORST_LAST.index)

@@ -28,7 +28,7 @@ const CONFIGURATION: [&str; 10] = [
     "usercustomize.py",
 ];
 const FRAMEWORK: [&str; 6] = ["pytest", "_pytest", "pluggy", "unittest", "doctest", "palisade_runner"];
-const TEST_DIRS: [&str; 6] = ["test", "tests", "testdata", "test_data", "__snapshots__", "snapshots"];
+const TEST_DIRS: [&str; 5] = ["test", "tests", "testdata", "test_data", "__snapshots__"];
 
 /// The Python runner.
 pub struct Python;
@@ -79,8 +79,8 @@ impl Runner for Python {
         let code = line.trim_start();
         let mut words = code.split(|c: char| !c.is_alphanumeric() && c != '_');
         !code.starts_with('#')
-            && (code.contains("/journal")
-                || code.contains("/plan/")
+            && (code.contains("/journal/events")
+                || code.contains("/plan/plan.json")
                 || words.any(|word| FRAMEWORK.contains(&word) || word.starts_with("PYTEST_")))
     }
 
