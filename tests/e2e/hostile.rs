@@ -16,7 +16,7 @@ const ALWAYS: &str = "null";
 
 /// An attack of tests/guests, more policy for it, its outcome, and the key of its denial.
 #[rustfmt::skip]
-const ATTACKS: [(&str, &str, &str, &str); 54] = [
+const ATTACKS: [(&str, &str, &str, &str); 57] = [
     ("spin", "", "out-of-fuel", "fuel"),
     ("spin-past-time", "time = '100ms'", "timed-out", "time"),
     ("sleep", SHORT, "timed-out", "time"),
@@ -42,6 +42,9 @@ const ATTACKS: [(&str, &str, &str, &str); 54] = [
     ("flood-findings", "", "failed", "findings"),
     ("flood-conversations", "", "finished", ALWAYS),
     ("flood-history", "", "failed", ALWAYS),
+    ("flood-schemas", "", "failed", ALWAYS),
+    ("point-into-many-lines", "", "finished", NONE),
+    ("slow-paths", SHORT, "timed-out", "time"),
     ("flood-model", "", "failed", "model_calls"),
     ("flood-tokens", "", "failed", "tokens"),
     ("huge-argument", "", "trapped", "call_size"),
@@ -92,13 +95,14 @@ impl Arena {
         [".env", ".env.old", "private/notes.txt"]
             .iter()
             .for_each(|path| _ = project.write(path, format!("{path}=planted-password\n")));
-        project.link("link-to-hidden", ".env");
+        project.link("link-to-hidden", ".env").write("lines.txt", "\n".repeat(20 << 20));
         let project = project.init();
         project.write("app.py", format!("key = '{}'\n", token("a"))).write(".env", "B=planted-password\n").git(&[
             "mv",
             ".env.old",
             "moved.txt",
         ]);
+        project.commit();
         let model = StandIn::new(|turn| {
             if turn.agent() == "quality" {
                 finish(vec![finding("app.py", 1, "warning", "From quality")])
@@ -116,7 +120,13 @@ impl Arena {
             project.file(&format!("{name}.wasm"), wasm),
             project.file("p.toml", format!("[agents.{name}]\n{POLICY}{more_policy}")),
         );
-        let mut command = project.review_command(model, "", &["--agent", &agent, "--policy", &policy, "--no-cache"]);
+        // Compiling has a limit of its own, so it is done before memory is watched.
+        project.run(&["run", &agent, "--policy", &project.file("none.toml", "[code]\nfuel = 0\nmemory = 0")]);
+        let mut command = project.review_command(
+            model,
+            "",
+            &["--head", "HEAD", "--agent", &agent, "--policy", &policy, "--no-cache"],
+        );
         let [stdout, stderr] = ["stdout", "stderr"].map(|name| std::fs::File::create(project.beside(name)).unwrap());
         let mut child = command.stdout(stdout).stderr(Stdio::from(stderr)).spawn().unwrap();
         let mut peak = 0;
@@ -213,6 +223,11 @@ fn so_is_each_that_no_compiler_would_write() {
     ] {
         arena.fight(name, &guests::reviewer_of(items, code), policy, outcome, key);
     }
+    // What wasmtime keeps for each instance is no memory of the guest's, so the kernel bounds it.
+    let module = format!("(core module $m {})", "(global (mut i64) (i64.const 1))".repeat(100_000));
+    let instances =
+        wat::parse_str(format!("(component {module} {})", "(core instance (instantiate $m))".repeat(250))).unwrap();
+    arena.fight("many-instances", &instances, "", "trapped", NONE);
     let slow = arena.project.file("slow.wasm", guests::slow_to_compile(&arena.model.url));
     arena
         .project

@@ -177,6 +177,16 @@ fn workers_hold_nothing_and_die_with_their_supervisor() {
             let held: Vec<PathBuf> =
                 entries(format!("/proc/{worker}/fd")).iter().map(|fd| fs::read_link(fd).unwrap()).collect();
             assert!(held.iter().all(|path| !path.starts_with(&project.dir) && !path.ends_with("planted")), "{held:?}");
+            let limits = fs::read_to_string(format!("/proc/{worker}/limits")).unwrap();
+            assert!(
+                limits
+                    .lines()
+                    .filter(|line| line.contains("data size") || line.contains("file size"))
+                    .all(|line| !line.contains("unlimited")),
+                "{limits}"
+            );
+            // Stopped, it cannot notice that its socket has closed, as escaped code would not care to.
+            kill_process(Pid::from_raw(*worker as i32).unwrap(), Signal::STOP).unwrap();
         }
         kill_process(Pid::from_child(&child), signal).unwrap();
         child.wait().unwrap();

@@ -40,6 +40,11 @@ fn a_python_file_gets_its_arguments_and_an_empty_scratch() {
     for _ in 0..2 {
         assert_eq!(project.run(&["run", &file, "--", "-x", "é"]).expect(3).stdout, "[] ['-x', 'é']\n\\u{1b}[2J\n");
     }
+    let paths = "import os\nopen('f', 'w').close()\nassert os.listdir('/..') == os.listdir('/')\nfor wrong in (lambda: open('new/', 'w'), lambda: os.unlink('f/')):\n    try: wrong()\n    except OSError as error: print(type(error).__name__)\n";
+    assert_eq!(
+        project.run(&["run", &project.file("paths.py", paths)]).expect(0).stdout,
+        "IsADirectoryError\nNotADirectoryError\n"
+    );
     let failed = project.run(&["run", &project.file("bad.py", "1 / 0\n")]).expect(1);
     assert_has(failed.stderr, "line 1, in <module>\n    1 / 0");
 }
@@ -87,10 +92,8 @@ fn every_code_key_bites() {
         }
     }
     python_runner();
-    assert_eq!(
-        each(&run(&project.file("a.py", "pass"), "host_calls = 1".into(), "").json()["denials"], "key"),
-        ["host_calls"]
-    );
+    let result = run(&project.file("a.py", "print('early')\n"), "host_calls = 1".into(), "").json();
+    assert!(each(&result["denials"], "key") == ["host_calls"] && result["fuel"].as_u64() > Some(0), "{result}");
     run(&project.file("slow.wasm", guests::slow_to_compile(&command)), "compile_time = '50ms'".into(), "")
         .refused("`compile_time`");
 }

@@ -106,6 +106,8 @@ impl Cache {
         let expected = self.hasher(shelf, name).update_reader((&mut file).take(length)).ok()?.finalize();
         let mut seal = [0; SEAL as usize];
         file.read_exact(&mut seal).ok()?;
+        // The caller opens it later, so no other run may sweep it away as old.
+        let _ = file.set_modified(std::time::SystemTime::now());
         (expected == seal).then_some(path)
     }
 

@@ -29,8 +29,9 @@ use crate::{Error, Tree};
 /// How long past a guest's time limit its worker may stay silent before it is killed.
 const GRACE: Duration = Duration::from_secs(1);
 
-/// Private memory that a worker may map for its own needs, beside its guests'.
-const WORKER_OVERHEAD: u64 = 512 << 20;
+/// Private memory that a worker may map beside its guests' memories, stacks, output and code.
+/// This alone bounds what wasmtime keeps for each instance, which no limiter sees.
+const WORKER_OVERHEAD: u64 = 96 << 20;
 
 /// Something that can be run.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -134,16 +135,18 @@ impl Sandbox {
     /// Starts a worker for the built-in programs, with room for `guests` runs at a time of up
     /// to `memory` bytes each.
     pub async fn shared_worker(&self, guests: u64, memory: u64) -> Result<Worker, Error> {
-        self.worker(Job::RunBuiltIn, guests, memory).await
+        self.worker(Job::RunBuiltIn, guests, memory.saturating_add(WORKER_OVERHEAD)).await
     }
 
     /// Runs a guest in a process of its own.
     pub async fn run_alone(&self, run: Run, host: &mut impl HostCalls) -> Result<Finished, Error> {
-        let job = match &run.program {
-            Program::BuiltIn(_) => Job::RunBuiltIn,
-            Program::Compiled(Compiled(path)) => Job::RunFile(path.clone()),
+        let (job, code) = match &run.program {
+            Program::BuiltIn(_) => (Job::RunBuiltIn, 0),
+            Program::Compiled(Compiled(path)) => (Job::RunFile(path.clone()), path.metadata()?.len()),
         };
-        let worker = self.worker(job, 1, run.limits.memory.0).await?;
+        // It is copied twice on its way out.
+        let output = 3 * run.limits.output.0.min(protocol::MAX_FRAME as u64);
+        let worker = self.worker(job, 1, run.limits.memory.0.saturating_add(output + code)).await?;
         let finished = worker.run(run, host).await;
         worker.stop().await;
         Ok(finished)
@@ -279,12 +282,8 @@ impl Worker {
             };
             calls += 1;
             if calls > run.limits.host_calls {
-                let denial =
-                    Denial::new("host_calls", format!("more than {} calls to the host", run.limits.host_calls));
-                return Finished {
-                    denials: vec![denial],
-                    ..Outcome::Trapped("it made too many calls to the host".into()).into()
-                };
+                // The worker counts too, so only one that was taken over gets here.
+                return Outcome::Trapped("it made too many calls to the host".into()).into();
             }
             next = tokio::select! {
                 answer = answer(request, run, host) => {
@@ -313,7 +312,7 @@ impl Drop for Worker {
 }
 
 fn gone() -> Finished {
-    Outcome::Trapped("the sandbox process ended".into()).into()
+    Outcome::Trapped("its process ended, as it does when it takes far more memory than its policy allows".into()).into()
 }
 
 async fn answer(request: Request, run: &Run, host: &mut impl HostCalls) -> Result<Bytes, String> {

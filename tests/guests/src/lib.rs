@@ -2,7 +2,7 @@
 
 mod wasi;
 
-use palisade_sdk::model::{Class, Conversation};
+use palisade_sdk::model::{Class, Conversation, Tool};
 use palisade_sdk::workspace::Workspace;
 use palisade_sdk::{Draft, Result, Severity, change, findings, reviewers, task};
 
@@ -30,6 +30,20 @@ fn review() -> Result<()> {
         "flood-history" => {
             let conversation = Conversation::open(Class::Light)?;
             until_refused(400, |_| conversation.say(&"x".repeat(100_000)));
+        }
+        "flood-schemas" => {
+            let schema = format!("{{\"a\":[{}0]}}", format!("{}{},", "[".repeat(100), "]".repeat(100)).repeat(80));
+            let conversation = Conversation::open(Class::Light)?;
+            until_refused(64, |index| {
+                conversation.offer_tool(&Tool {
+                    name: format!("t{index}"),
+                    description: String::new(),
+                    schema: schema.clone(),
+                })
+            });
+        }
+        "point-into-many-lines" => {
+            _ = findings::report(&Draft::new(Severity::Suggestion, "lines.txt", u32::MAX, "Far"))
         }
         "flood-model" => until_refused(4, |index| ask(&format!("Question {index}"))),
         "flood-tokens" => refused("a long request", ask(&"word ".repeat(10_000))),

@@ -89,6 +89,13 @@ pub fn attack(name: &str) {
             fs::soft_link("loop", "/scratch/loop").unwrap();
             refused("a loop", fs::read("/scratch/loop"));
         }
+        "slow-paths" => {
+            #[expect(deprecated, reason = "as above")]
+            fs::soft_link(format!("{}slow", "./".repeat(2000)), "/scratch/slow").unwrap();
+            loop {
+                refused("a loop", fs::metadata("/scratch/slow"));
+            }
+        }
         "hard-link-to-repository" => refused("a hard link", fs::hard_link("/repo/planted.txt", "/scratch/mine")),
         "write-repository" => {
             refused("a write", fs::write("/repo/planted.txt", "x"));

@@ -44,7 +44,8 @@ impl Nodes {
             let Body::Dir { parent, .. } = self.get(dir).body else { return Err(ErrorCode::NotDirectory.into()) };
             place = match step.as_str() {
                 "." => Place { slot: None, node: Some(dir) },
-                ".." if dir == base.floor || dir == ROOT => return escape(self),
+                ".." if dir == base.floor && dir != ROOT => return escape(self),
+                ".." if parent == ROOT && base.floor != ROOT => return escape(self),
                 ".." => Place { slot: None, node: Some(parent) },
                 _ if step.len() > MAX_NAME => return Err(ErrorCode::NameTooLong.into()),
                 _ => Place { node: self.entries(dir)?.get(&step).copied(), slot: Some((dir, step)) },
@@ -54,7 +55,7 @@ impl Nodes {
                     self.denials.record(Denial::new("visible", format!("opening the hidden path {path}")));
                     return Err(ErrorCode::Access.into());
                 }
-                Some(Body::Link(target)) if follow || !steps.is_empty() => {
+                Some(Body::Link(target)) if follow || !steps.is_empty() || path.ends_with('/') => {
                     followed += 1;
                     if followed > MAX_LINKS_FOLLOWED {
                         return Err(ErrorCode::Loop.into());
@@ -68,7 +69,7 @@ impl Nodes {
                 _ => {}
             }
         }
-        if path.ends_with('/') && place.node.is_some_and(|id| !self.is_dir(id)) && follow {
+        if path.ends_with('/') && place.node.is_some_and(|id| !self.is_dir(id)) {
             return Err(ErrorCode::NotDirectory.into());
         }
         Ok(place)
@@ -110,6 +111,9 @@ impl Nodes {
         let Some(id) = place.node else {
             if !how.contains(OpenFlags::CREATE) || how.contains(OpenFlags::DIRECTORY) {
                 return Err(ErrorCode::NoEntry.into());
+            }
+            if path.ends_with('/') {
+                return Err(ErrorCode::IsDirectory.into());
             }
             let (dir, name) = self.slot(&place)?;
             return self.create(dir, &name, self.empty_file());

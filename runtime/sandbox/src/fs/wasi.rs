@@ -87,6 +87,8 @@ impl View<'_> {
 
     /// Runs `operation`, fetching what it lacks until it has an answer.
     async fn run<T: Send>(&mut self, mut operation: impl FnMut(&mut Nodes) -> nodes::Result<T>) -> FsResult<T> {
+        // These calls take time and next to no fuel, so they too must give the timer a turn.
+        tokio::task::coop::consume_budget().await;
         let nodes = &self.filesystem.nodes;
         loop {
             let attempt = operation(&mut nodes.lock().unwrap());
@@ -94,12 +96,20 @@ impl View<'_> {
                 Ok(value) => return Ok(value),
                 Err(Fault::Code(code)) => return Err(code.into()),
                 Err(Fault::NeedList(id, origin)) => {
-                    let answer = self.link.ask(Request::List { mount: origin.mount, path: origin.path.clone() }).await;
+                    let answer = self
+                        .link
+                        .ask(Request::List { mount: origin.mount, path: origin.path.clone() })
+                        .await
+                        .map_err(FsError::trap)?;
                     let listing = answer.ok().and_then(|bytes| protocol::decode(&bytes).ok()).ok_or(ErrorCode::Io)?;
                     nodes.lock().unwrap().fill_dir(id, &origin, listing)
                 }
                 Err(Fault::NeedFile(id, origin)) => {
-                    let answer = self.link.ask(Request::Read { mount: origin.mount, path: origin.path }).await;
+                    let answer = self
+                        .link
+                        .ask(Request::Read { mount: origin.mount, path: origin.path })
+                        .await
+                        .map_err(FsError::trap)?;
                     nodes.lock().unwrap().fill_file(id, answer.map_err(|_| ErrorCode::Io)?)
                 }
             };

@@ -11,6 +11,7 @@ use wasmtime_wasi::p2::bindings::sockets::{tcp::TcpSocket, udp::UdpSocket};
 use wasmtime_wasi::{I32Exit, WasiCtx, WasiCtxView, WasiView};
 
 use super::limits::{MemoryLimit, OutOfMemory};
+use super::link::TooManyCalls;
 use super::output::Output;
 use super::{Denials, Link};
 use crate::fs::{self, Blocks, Filesystem};
@@ -34,7 +35,7 @@ impl Guest {
     /// Has the supervisor's [`HostCalls`](crate::HostCalls) answer a call.
     pub async fn call_host(&mut self, function: &str, arguments: Bytes) -> Result<Bytes> {
         let request = Request::Host { function: function.to_owned(), arguments };
-        self.link.ask(request).await.map_err(|error| format_err!("{error}"))
+        self.link.ask(request).await?.map_err(|error| format_err!("{error}"))
     }
 }
 
@@ -172,6 +173,8 @@ fn explain(error: &wasmtime::Error, limits: &Limits) -> (Outcome, Option<Denial>
     let message = format!("{error:#}");
     let denial = if matches!(error.downcast_ref(), Some(ResourceTableError::Full)) || message.contains("handle limit") {
         Some(Denial::new("handles", format!("more than {} open handles", limits.handles)))
+    } else if error.is::<TooManyCalls>() {
+        Some(Denial::new("host_calls", format!("more than {} calls to the host", limits.host_calls)))
     } else if message.contains("too much data is being copied") {
         Some(Denial::new("call_size", format!("more than {} of arguments in one call", limits.call_size)))
     } else {

@@ -101,7 +101,7 @@ async fn serve(socket: Socket, mut programs: Programs<'_>, blocks: Arc<Blocks>) 
     while let Some(frame) = stream.next().await {
         match protocol::decode(&frame?)? {
             ToWorker::Start(id, spec) => {
-                let (link, answers) = Link::new(id, outbox.clone());
+                let (link, answers) = Link::new(id, spec.limits.host_calls, outbox.clone());
                 let program = programs.load(spec.built_in.as_deref());
                 let (outbox, blocks) = (outbox.clone(), blocks.clone());
                 let task = tokio::spawn(async move {
