@@ -3,7 +3,7 @@ PALISADE := $(CURDIR)/target/release/palisade
 TOOLS := $(CURDIR)/target/tools
 GUESTS := --package 'palisade-agent-*' --package palisade-sdk --package palisade-test-guests
 
-.PHONY: build demo test lint tools wasm-target
+.PHONY: build demo test lint bench tools wasm-target
 
 build: wasm-target
 	cargo build --release --locked
@@ -29,6 +29,13 @@ lint: wasm-target tools
 	"$(TOOLS)/venv/bin/ruff" check
 	"$(TOOLS)/venv/bin/ruff" format --check
 	"$(TOOLS)/venv/bin/mypy"
+
+# With REPO, also compares that repository's last 100 commits with what git lists.
+bench: build
+	python3 tests/bench/review.py "$(PALISADE)"
+ifdef REPO
+	python3 tests/bench/history.py "$(PALISADE)" "$(REPO)"
+endif
 
 tools:
 	tests/setup.sh "$(TOOLS)"
