@@ -35,7 +35,7 @@ fn a_preview_1_module_prints_and_exits() {
 fn a_python_file_gets_its_arguments_and_an_empty_scratch() {
     python_runner();
     let project = Project::empty();
-    let script = "\u{feff}import os, sys, json, statistics\r\nprint(os.listdir('/scratch'), sys.argv[1:])\r\nopen('/scratch/f', 'w').write('x')\r\nprint('\x1b[2J')\r\nsys.exit(3)\r\n";
+    let script = "\u{feff}import os, sys, json, statistics\r\nprint(os.listdir('/scratch') + list(os.environ), sys.argv[1:])\r\nopen('/scratch/f', 'w').write('x')\r\nprint('\x1b[2J')\r\nsys.exit(3)\r\n";
     let file = project.file("Script.PY", script);
     for _ in 0..2 {
         assert_eq!(project.run(&["run", &file, "--", "-x", "é"]).expect(3).stdout, "[] ['-x', 'é']\n\\u{1b}[2J\n");

@@ -36,7 +36,6 @@ def _patch_asyncio() -> None:
 
 def start() -> None:
     """Sets up what must not be frozen into the component."""
-    os.environ.update(HOME="/tmp", TMPDIR="/tmp", USER="palisade")
     random.seed()
     for stream in (sys.stdout, sys.stderr):
         # What a guest printed before it was stopped should not be lost in a buffer.

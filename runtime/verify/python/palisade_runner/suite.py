@@ -167,6 +167,7 @@ def main(arguments: list[str]) -> int:
         plan = json.load(file)
     os.remove(arguments[0])  # Tests have no business with the nonce.
     sys.argv[:] = ["pytest"]
+    os.environ.update(HOME="/tmp", USER="palisade")  # pytest looks for both.
     os.chdir(ROOT)
     has_source_layout = os.path.isdir("src") and not os.path.exists("src/__init__.py")
     library.prefer([*[f"{ROOT}/src"] * has_source_layout, ROOT])
