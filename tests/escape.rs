@@ -101,6 +101,8 @@ async fn supervise(has_seccomp: bool) {
     let program = sandbox.compile(wat::parse_str(GUEST).unwrap().into(), Duration::from_secs(60)).await.unwrap();
     let limits = Policy::load("strict", Path::new("")).unwrap().code().limits;
     let run = Run {
+        env: Vec::new(),
+        seed: None,
         program,
         entry: Entry::Function("run".into()),
         limits,

@@ -23,19 +23,19 @@ for project in toolz==1.2.0 boltons==26.2.0 semver==3.2.2; do
 done
 rm -rf download
 
-# A real model server, with a model that is small enough for any machine.
-if [ ! -x ollama/bin/ollama ]; then
-  if conda=$(command -v micromamba || command -v mamba || command -v conda); then
-    "$conda" create --yes --quiet --prefix "$PWD/ollama" --channel conda-forge 'ollama=0.24.0=cpu*'
-  elif ollama=$(command -v ollama); then
-    mkdir -p ollama/bin && ln -s "$ollama" ollama/bin/ollama
-  else
-    echo "The Ollama test needs ollama, micromamba, mamba or conda on PATH." >&2
-    [ -z "${CI:-}" ] || exit 1
-    echo "It will be skipped." >&2
-    exit 0
-  fi
+# Go, a real forge, a linter of pipelines, and a real model server.
+if [ ! -f conda/complete ]; then
+  conda=$(command -v micromamba || command -v mamba || command -v conda) || {
+    echo "The tests fetch programs from conda-forge, so they need micromamba, mamba or conda on PATH." >&2
+    exit 1
+  }
+  rm -rf conda ollama
+  "$conda" create --yes --quiet --prefix "$PWD/conda" --channel conda-forge go-nocgo=1.26 gitea=1.25 actionlint
+  "$conda" create --yes --quiet --prefix "$PWD/ollama" --channel conda-forge 'ollama=0.24.0=cpu*'
+  touch conda/complete
 fi
+
+# A model that is small enough for any machine.
 if [ ! -f model/complete ]; then
   venv/bin/python -c "import huggingface_hub as hub
 for file in 'model.safetensors config.json tokenizer.json tokenizer_config.json'.split():

@@ -183,7 +183,7 @@ fn a_report_that_no_model_made_settles_nothing() {
 #[test]
 fn a_re_review_never_loses_a_finding_by_accident() {
     let model = StandIn::new(|turn| match turn.agent().as_str() {
-        _ if turn.text.contains("outage") => Answer::error(400, "invalid_request_error", "down"),
+        _ if turn.text.contains("blackout") => Answer::error(400, "invalid_request_error", "down"),
         "quality" if turn.text.contains("lesser") => finish(vec![finding("a.py", 5, "suggestion", "Lesser")]),
         "quality" if !turn.text.contains("mended") => {
             finish(vec![finding("a.py", 5, "critical", "Grave"), finding("caller.py", 5, "critical", "Caller")])
@@ -200,7 +200,7 @@ fn a_re_review_never_loses_a_finding_by_accident() {
         (each(&report["findings"], "title").join(" "), each(&report["dropped"], "title").join(" "))
     };
     assert_eq!(after("a_30 ", "lesser "), ("Grave Caller Lesser".into(), "".into()));
-    assert_eq!(after("a_7 ", "outage "), ("Grave Caller".into(), "".into()));
+    assert_eq!(after("a_7 ", "blackout "), ("Grave Caller".into(), "".into()));
     assert_eq!(after("a_7 ", "mended "), ("Caller".into(), "Grave".into()));
 
     // The base moves under the finding that is outside the change.

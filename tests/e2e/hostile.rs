@@ -132,7 +132,10 @@ impl Arena {
         let mut peak = 0;
         let exit = eventually("the review ended", || {
             let processes = children(child.id()).into_iter().chain([child.id()]);
-            peak = peak.max(processes.filter_map(|pid| status(pid, "VmHWM")).sum::<u64>() * 1024);
+            // The processes share the binary's pages, so those count once.
+            let sizes: Vec<_> = processes.filter_map(|pid| status(pid, "VmHWM").zip(status(pid, "RssFile"))).collect();
+            let shared = sizes.iter().map(|(_, files)| *files).max().unwrap_or(0);
+            peak = peak.max((sizes.iter().map(|(all, files)| all.saturating_sub(*files)).sum::<u64>() + shared) * 1024);
             child.try_wait().unwrap()
         });
         let ran = Ran {
@@ -224,9 +227,9 @@ fn so_is_each_that_no_compiler_would_write() {
         arena.fight(name, &guests::reviewer_of(items, code), policy, outcome, key);
     }
     // What wasmtime keeps for each instance is no memory of the guest's, so the kernel bounds it.
-    let module = format!("(core module $m {})", "(global (mut i64) (i64.const 1))".repeat(100_000));
+    let module = format!("(core module $many {})", "(global (mut i64) (i64.const 1))".repeat(100_000));
     let instances =
-        wat::parse_str(format!("(component {module} {})", "(core instance (instantiate $m))".repeat(250))).unwrap();
+        guests::component_of(&format!("{module} {}", "(core instance (instantiate $many))".repeat(250)), "", "");
     arena.fight("many-instances", &instances, "", "trapped", NONE);
     let slow = arena.project.file("slow.wasm", guests::slow_to_compile(&arena.model.url));
     arena

@@ -2,17 +2,21 @@
 
 mod support;
 
+mod apply;
 mod caching;
 mod changes;
 mod codex;
 mod fixes;
 mod hostile;
 mod isolation;
+mod languages;
 mod linters;
 mod models;
 mod observability;
 mod ollama;
+mod proofs;
 mod real_projects;
+mod repairs;
 mod routing;
 mod run;
 mod scale;

@@ -115,6 +115,7 @@ fn an_added_test_counts_only_if_it_fails_without_the_rest() {
     for (body, status) in [
         ("import other\ndef test_x():\n    assert other.X == 2\n", "verified"),
         ("import other\ndef test_x():\n    assert other.X\n", "no-regression"),
+        ("import other\ndef test_x():\n    assert other.NEW\n", "no-regression"),
         ("from other import NEW\ndef test_x():\n    assert NEW\n", "no-regression"),
         ("import other\ndef test_x():\n    assert other.X == 3\n", "rejected"),
     ] {

@@ -78,7 +78,11 @@ fn describe(finding: &Finding) -> String {
         .carried()
         .filter(|reason| !reason.is_empty())
         .map(|reason| format!("A reviewer says it is fixed: {reason:?}\n"));
-    let body: String = body.lines().filter(|_| !finding.established).map(|line| format!("> {line}\n")).collect();
+    let body: String = body
+        .lines()
+        .filter(|_| !finding.established || finding.proof().is_some())
+        .map(|line| format!("> {line}\n"))
+        .collect();
     format!(
         "\n{id} [{}] {path:?} lines {line}-{end_line}: {title}\n{body}{}",
         marks.join(", "),

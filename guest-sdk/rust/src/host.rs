@@ -45,7 +45,16 @@ impl std::str::FromStr for Severity {
 impl Finding {
     /// If it comes from an earlier review: why a reviewer thinks it fixed, which may be empty.
     pub fn carried(&self) -> Option<&str> {
-        self.extra.iter().find(|(key, _)| key == "carried").map(|(_, challenge)| challenge.as_str())
+        self.fact("carried")
+    }
+
+    /// If a test reproduced it: the test's path, its text, and what it printed.
+    pub fn proof(&self) -> Option<(&str, &str, &str)> {
+        Some((self.fact("proof-path")?, self.fact("proof-test")?, self.fact("proof-output")?))
+    }
+
+    fn fact(&self, name: &str) -> Option<&str> {
+        self.extra.iter().find(|(key, _)| key == name).map(|(_, value)| value.as_str())
     }
 }
 
@@ -73,7 +82,7 @@ impl Draft {
 /// palisade_sdk::task::status("reading the migrations");
 /// ```
 pub mod task {
-    pub use super::wit::task::{input, status};
+    pub use super::wit::task::{input, output, status};
 }
 
 /// The change under review. The head's files are under `/repo`, for `std::fs` to read.
@@ -116,6 +125,13 @@ pub mod codex {
 /// ```
 pub mod findings {
     pub use super::wit::findings::{challenge, current, report};
+
+    /// The finding that a prover or fixer is to work on.
+    pub fn assigned() -> super::Result<super::Finding> {
+        let wanted = super::task::input("finding");
+        let found = current()?.into_iter().find(|finding| Some(&finding.id) == wanted.as_ref());
+        found.ok_or_else(|| super::Error::invalid("there is no finding to work on"))
+    }
 }
 
 /// Conversations with a model. [`Session`](crate::session::Session) runs a tool loop over one.
@@ -155,6 +171,17 @@ pub mod model {
 /// ```
 pub mod reviewers {
     pub use super::wit::reviewers::{Assignment, Reviewer, dismiss, merge, regrade, spawn_reviewers, team};
+}
+
+/// Tests of a finding, for a prover.
+///
+/// ```no_run
+/// let test = "from stats import mean\ndef test_empty(): assert mean([]) == 0\n";
+/// println!("{}", palisade_sdk::proofs::try_test("test_empty.py", test)?.reason);
+/// # palisade_sdk::Result::Ok(())
+/// ```
+pub mod proofs {
+    pub use super::wit::proofs::{ProofResult, try_test};
 }
 
 /// Forks of the head, for a fixer.

@@ -22,13 +22,15 @@
 //! One that asks a model is a brief and a call to [`review::with_brief`].
 #![deny(missing_docs)]
 
+pub mod edits;
 mod host;
 pub mod review;
 pub mod session;
 pub mod tools;
 
 pub use host::{
-    Draft, Error, ErrorKind, Finding, Result, Severity, change, codex, findings, model, reviewers, task, workspace,
+    Draft, Error, ErrorKind, Finding, Result, Severity, change, codex, findings, model, proofs, reviewers, task,
+    workspace,
 };
 
 #[doc(hidden)]
@@ -62,10 +64,22 @@ pub mod bindings {
         "export_coordinator"
     );
     role!(
+        prover,
+        "package palisade:role; world prover { export prove: func() -> result<_, string>; }",
+        "palisade_sdk::bindings::prover",
+        "export_prover"
+    );
+    role!(
         fixer,
         "package palisade:role; world fixer { export fix: func() -> result<_, string>; }",
         "palisade_sdk::bindings::fixer",
         "export_fixer"
+    );
+    role!(
+        assistant,
+        "package palisade:role; world assistant { export work: func() -> result<_, string>; }",
+        "palisade_sdk::bindings::assistant",
+        "export_assistant"
     );
 }
 
@@ -103,10 +117,26 @@ macro_rules! coordinator {
     };
 }
 
+/// Makes a `fn() -> Result<()>` the entry point of a prover.
+#[macro_export]
+macro_rules! prover {
+    ($run:path) => {
+        $crate::export_role!(prover, export_prover, prove, $run);
+    };
+}
+
 /// Makes a `fn() -> Result<()>` the entry point of a fixer.
 #[macro_export]
 macro_rules! fixer {
     ($run:path) => {
         $crate::export_role!(fixer, export_fixer, fix, $run);
+    };
+}
+
+/// Makes a `fn() -> Result<()>` the entry point of an assistant.
+#[macro_export]
+macro_rules! assistant {
+    ($run:path) => {
+        $crate::export_role!(assistant, export_assistant, work, $run);
     };
 }

@@ -11,7 +11,7 @@
 
 use serde_json::{Map, Value, json};
 
-use crate::{Error, Result, change, model};
+use crate::{Error, Finding, Result, change, model};
 
 const LINES_PER_READ: usize = 400;
 const BYTES_PER_READ: usize = 24_000;
@@ -180,6 +180,17 @@ pub fn numbered(contents: &[u8], first: usize, limit: usize) -> String {
         out += &format!("{number} {shown}{}\n", if shown.len() < line.len() { " (line cut)" } else { "" });
     }
     if out.is_empty() { format!("(the file has {total} lines)") } else { out }
+}
+
+/// A finding with the lines around it, as the opening of a conversation about it.
+pub fn finding_with_source(Finding { path, line, end_line, title, body, .. }: &Finding) -> String {
+    const AROUND: u32 = 20;
+    if path.is_empty() {
+        return format!("# Task\n{body}\n");
+    }
+    let (first, count) = (line.saturating_sub(AROUND).max(1), end_line.saturating_sub(*line) + 2 * AROUND + 1);
+    let source = read_head(path).map(|contents| numbered(&contents, first as usize, count as usize));
+    format!("# Finding\n{path:?} lines {line}-{end_line}: {title}\n{body}\n\n{}", source.unwrap_or_default())
 }
 
 /// `read_file`, which reads through `read` and lists the head's directories.

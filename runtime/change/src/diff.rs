@@ -101,6 +101,8 @@ pub struct Change {
     pub is_working_tree: bool,
     /// The tip of the base ref. Settings and rules come from here, where the change cannot touch them.
     pub trusted: Snapshot,
+    /// Its id.
+    pub trusted_id: String,
     /// The merge base.
     pub base: Snapshot,
     /// The head.
@@ -114,21 +116,37 @@ pub struct Change {
 impl Change {
     /// Reads merge-base(base, head)..head. Without a head, that is the working tree.
     pub fn read(repo: &Repo, base: &str, head: Option<&str>) -> Result<Self> {
+        let tree = match head {
+            Some(head) => repo.snapshot(head)?,
+            None if repo.has("HEAD") => repo.working_tree()?,
+            None => return Err(Error::NoCommits),
+        };
+        Self::with_tree(repo, base, head, tree)
+    }
+
+    /// Like [`Self::read`], with `head_tree` as the head's files.
+    pub fn with_tree(repo: &Repo, base: &str, head: Option<&str>, head_tree: Snapshot) -> Result<Self> {
         let head_name = head.unwrap_or("HEAD");
         let (base_id, head_id) = (repo.merge_base(base, head_name)?, repo.commit(head_name)?);
         let base_tree = repo.snapshot(&base_id.to_string())?;
-        let head_tree = if head.is_some() { repo.snapshot(&head_id.to_string())? } else { repo.working_tree()? };
         Ok(Self {
             repo: repo.clone(),
             base_id: base_id.to_string(),
             head_id: head_id.to_string(),
             is_working_tree: head.is_none(),
             trusted: repo.snapshot(base)?,
+            trusted_id: repo.id_of(base)?,
             files: changed_files(&base_tree, &head_tree)?,
             base: base_tree,
             head: head_tree,
             description: secrets::mask_text(&repo.messages(base_id, head_id).join("\n\n")),
         })
+    }
+
+    /// No change at all to `tree`, under the settings of the commit `trusted`.
+    pub fn none(repo: &Repo, trusted: &str, tree: Snapshot) -> Result<Self> {
+        let change = Self::with_tree(repo, trusted, Some(trusted), repo.snapshot(trusted)?)?;
+        Ok(Self { base: tree.clone(), head: tree, is_working_tree: true, ..change })
     }
 
     /// The changed file at `path`.

@@ -1,9 +1,11 @@
 //! Git changes, snapshots, patches and credential detection.
 //!
 //! Everything is read in process, from the object database and the working tree. No hook,
-//! filter, diff driver or other program that a repository configures is ever run, and nothing
-//! in the repository is written.
+//! filter, diff driver or other program that a repository configures is ever run. Only `apply`
+//! and `commit` write.
 
+pub mod apply;
+mod commit;
 mod diff;
 mod folder;
 mod hunks;
@@ -50,6 +52,9 @@ pub enum Error {
     /// The input is past a stated limit.
     #[error("{0}, which is past Palisade's limit")]
     TooLarge(String),
+    /// Something was not written, and all is as it was.
+    #[error("{0}")]
+    NotWritten(String),
     /// The repository is damaged or incomplete.
     #[error("cannot read the repository: {0}")]
     Git(String),

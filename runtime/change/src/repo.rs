@@ -69,6 +69,22 @@ impl Repo {
         self.commit(revision).is_ok()
     }
 
+    /// Where git keeps this working tree's own state.
+    pub fn git_dir(&self) -> PathBuf {
+        self.git().git_dir().to_owned()
+    }
+
+    /// The id of the commit that `revision` names.
+    pub fn id_of(&self, revision: &str) -> Result<String> {
+        self.commit(revision).map(|id| id.to_string())
+    }
+
+    /// The ids of a commit's parents, even if a shallow clone lacks them.
+    pub fn parents(&self, revision: &str) -> Result<Vec<String>> {
+        let commit = self.commit(revision)?;
+        Ok(self.git().find_commit(commit).map_err(git)?.parent_ids().map(|id| id.to_string()).collect())
+    }
+
     pub(crate) fn commit(&self, revision: &str) -> Result<ObjectId> {
         let repo = self.git();
         let found = repo.rev_parse_single(revision).ok().and_then(|id| id.object().ok()?.peel_to_commit().ok());

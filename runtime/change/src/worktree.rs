@@ -22,8 +22,17 @@ const MAX_UNCOMMITTED_BYTES: usize = 512 << 20;
 impl Repo {
     /// The working tree as it is now.
     pub fn working_tree(&self) -> Result<Snapshot> {
+        self.uncommitted(false)
+    }
+
+    /// What the next commit would hold.
+    pub fn staged(&self) -> Result<Snapshot> {
+        self.uncommitted(true)
+    }
+
+    fn uncommitted(&self, staged: bool) -> Result<Snapshot> {
         let mut snapshot = if self.has("HEAD") { self.snapshot("HEAD")? } else { Snapshot::new(self.clone(), None) };
-        let (mut on_disk, sparse_dirs) = scan(&self.git())?;
+        let (mut on_disk, sparse_dirs) = scan(&self.git(), staged)?;
         for (path, committed) in snapshot.walk("", |path| !sparse_dirs.iter().any(|dir| dir == path))? {
             let current = on_disk.remove(&path);
             if current.as_ref() != Some(&committed) {
@@ -38,9 +47,13 @@ impl Repo {
 }
 
 /// Every file of the working tree, and the directories that a sparse checkout leaves out.
-fn scan(repo: &gix::Repository) -> Result<(BTreeMap<String, Blob>, Vec<String>)> {
+fn scan(repo: &gix::Repository, staged: bool) -> Result<(BTreeMap<String, Blob>, Vec<String>)> {
     let root = repo.workdir().ok_or_else(|| Error::Git("it has no working tree; name a commit with --head".into()))?;
-    let index = repo.index_or_empty().map_err(git)?;
+    // In a hook of `git commit --all`, what is staged is in another file.
+    let index = match std::env::var_os("GIT_INDEX_FILE").filter(|_| staged) {
+        Some(path) => gix::index::File::at(path, repo.object_hash(), false, Default::default()).map_err(git)?,
+        None => gix::index::File::clone(&*repo.index_or_empty().map_err(git)?),
+    };
     let mut disk = Disk::open(repo, root, &index)?;
     let (mut files, mut sparse_dirs) = (BTreeMap::new(), Vec::new());
 
@@ -57,7 +70,9 @@ fn scan(repo: &gix::Repository) -> Result<(BTreeMap<String, Blob>, Vec<String>)>
             _ => Mode::File,
         };
         let indexed = Blob::stored(mode, entry.id);
-        let blob = if mode == Mode::Submodule || entry.flags.contains(Flags::SKIP_WORKTREE) {
+        let blob = if staged && entry.flags.contains(Flags::INTENT_TO_ADD) {
+            None
+        } else if staged || mode == Mode::Submodule || entry.flags.contains(Flags::SKIP_WORKTREE) {
             Some(indexed)
         } else {
             match disk.metadata(path) {
@@ -67,6 +82,9 @@ fn scan(repo: &gix::Repository) -> Result<(BTreeMap<String, Blob>, Vec<String>)>
             }
         };
         files.extend(blob.map(|blob| (path_text(path), blob)));
+    }
+    if staged {
+        return Ok((files, sparse_dirs));
     }
 
     let options = repo.dirwalk_options().map_err(git)?.emit_untracked(gix::dir::walk::EmissionMode::Matching);

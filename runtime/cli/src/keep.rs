@@ -8,17 +8,25 @@ use std::io::{self, Read, Seek, Write};
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 
+use anyhow::Context;
 use cap_std::ambient_authority;
 use cap_std::fs::{Dir, OpenOptions};
-use palisade_report::{Report, inert, render};
+use palisade_report::{Fix, Status, inert, render};
+use palisade_review::Event;
+use palisade_sandbox::toml_file;
+use serde::de::DeserializeOwned;
 
 pub const REPORT: &str = "report.json";
+pub const PLAN: &str = "plan.json";
+pub const TRANSCRIPT: &str = "transcript.jsonl";
+pub const CHANGE: &str = "change.json";
 const PARTIAL: &str = ".palisade-partial";
 
 pub struct Keeper {
     dir: Dir,
     /// A nameless file until the run ends, or the first error in writing it.
     transcript: Mutex<io::Result<File>>,
+    plan: Mutex<String>,
 }
 
 impl Keeper {
@@ -44,35 +52,44 @@ impl Keeper {
         if dir.entries()?.next().is_none() {
             dir.write(".gitignore", "*\n")?;
         }
-        Ok(Self { dir, transcript: Mutex::new(Ok(tempfile::tempfile()?)) })
+        Ok(Self { dir, transcript: Mutex::new(Ok(tempfile::tempfile()?)), plan: Mutex::default() })
     }
 
-    pub fn record(&self, entry: &serde_json::Value) {
+    pub fn record(&self, event: &Event) {
+        let entry = match event {
+            Event::Planned(plan) => return *self.plan.lock().unwrap() = inert::json(plan),
+            Event::Exchange { entry, .. } => entry,
+            _ => return,
+        };
         let mut transcript = self.transcript.lock().unwrap();
         if let Ok(Err(error)) = transcript.as_mut().map(|file| file.write_all(format!("{entry}\n").as_bytes())) {
             *transcript = Err(error);
         }
     }
 
-    pub fn keep(&self, report: &Report) -> io::Result<()> {
+    /// Writes `report`, its `fixes`, and `more` files by name.
+    pub fn keep(&self, report: &impl serde::Serialize, fixes: &[Fix], more: &[(&str, String)]) -> io::Result<()> {
         let lock = self.dir.open(".")?.into_std();
         lock.lock()?;
         let _ = self.dir.remove_file(REPORT);
         self.clear("patches", ".patch")?;
+        self.clear("untested", ".patch")?;
         self.clear("tests", ".log")?;
 
         let mut transcript = self.transcript.lock().unwrap();
         let transcript = transcript.as_mut().map_err(|error| io::Error::other(error.to_string()))?;
         transcript.rewind()?;
-        self.write("transcript.jsonl", transcript)?;
-        for fix in &report.fixes {
+        self.write(TRANSCRIPT, transcript)?;
+        self.write(PLAN, self.plan.lock().unwrap().as_bytes())?;
+        for fix in fixes {
             let log = render::verification_log(&fix.verification);
             self.write(&format!("tests/{}.log", fix.finding), log.as_bytes())?;
-            if fix.verification.status.is_proposed() {
-                self.write(&format!("patches/{}.patch", fix.finding), fix.patch.as_bytes())?;
+            if fix.verification.status > Status::Rejected {
+                let folder = if fix.verification.status.is_proposed() { "patches" } else { "untested" };
+                self.write(&format!("{folder}/{}.patch", fix.finding), fix.patch.as_bytes())?;
             }
         }
-        self.write("report.md", render::markdown(report).as_bytes())?;
+        more.iter().try_for_each(|(name, text)| self.write(name, text.as_bytes()))?;
         self.write(REPORT, inert::json(report).as_bytes())
     }
 
@@ -100,4 +117,20 @@ impl Keeper {
         io::copy(&mut contents, &mut self.dir.open_with(PARTIAL, OpenOptions::new().write(true).create_new(true))?)?;
         self.dir.rename(PARTIAL, &self.dir, name)
     }
+}
+
+/// Reads the JSON document at `path` or, if that is a kept run, its file `name`.
+pub fn read<T: DeserializeOwned>(path: &Path, name: &str) -> anyhow::Result<T> {
+    let path = if path.is_dir() { path.join(name) } else { path.to_owned() };
+    let bytes = crate::setup::read(&path)?;
+    let foreign = || {
+        format!(
+            "{} is not a report from `palisade review --format json`, or part of a run kept by --out",
+            path.display()
+        )
+    };
+    let json: serde_json::Value =
+        serde_json::from_slice(bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes)).with_context(foreign)?;
+    toml_file::check_format(&path.display().to_string(), json["format"].as_u64().map(|format| format as u32))?;
+    serde_json::from_value(json).with_context(foreign)
 }

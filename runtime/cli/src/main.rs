@@ -4,6 +4,7 @@ mod args;
 mod commands;
 mod keep;
 mod progress;
+mod setup;
 mod telemetry;
 
 use std::io::Write;
@@ -51,6 +52,9 @@ fn run(cli: Cli) -> anyhow::Result<u8> {
         match cli.command {
             Command::Review(args) => commands::review::run(*args, &progress).await,
             Command::Verify(args) => commands::verify::run(args, &progress).await,
+            Command::Fix(args) => commands::fix::run(args, &progress).await,
+            Command::Apply(args) => commands::apply::run(args),
+            Command::Undo => commands::apply::undo(),
             Command::Run(args) => commands::run::run(args, &progress).await,
             Command::Runner(command) => commands::runner::run(command, &progress).await,
             Command::Policy(command) => commands::policy::run(command),

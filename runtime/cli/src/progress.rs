@@ -82,6 +82,7 @@ impl Progress {
                 drop(state);
                 return self.say(text);
             }
+            Event::Planned(_) => return,
             Event::Started { run, label } => {
                 let bar = state.bar(label);
                 state.running.insert(

@@ -11,6 +11,7 @@ use agent::change::{ChangedFile, DiffLine, SearchResult};
 use agent::codex::Rule;
 use agent::findings::{Draft, Finding};
 use agent::model::{Class, Reply, Tool};
+use agent::proofs::ProofResult;
 use agent::reviewers::{Assignment, Reviewer};
 use agent::types::Severity;
 use agent::workspaces::TestResult;
@@ -25,6 +26,7 @@ interface! {
     task as Task {
         fn input(key: String) -> Option<String>;
         fn status(text: String) -> ();
+        fn output(key: String, value: String) -> Answer<()>;
     }
 }
 
@@ -67,6 +69,13 @@ interface! {
     }
 }
 
+interface! {
+    /// Tests of a finding.
+    proofs as Proofs {
+        fn try_test(path: String, contents: String) -> Answer<ProofResult>;
+    }
+}
+
 resource! {
     /// Conversations with models.
     model as Model, Conversation by HostConversation {
@@ -99,13 +108,14 @@ resource! {
 /// Decodes a call from a worker, has `host` answer it, and encodes the answer.
 pub async fn dispatch<H>(host: &mut H, function: &str, arguments: &[u8]) -> Result<Bytes, String>
 where
-    H: Task + Change + Codex + Findings + Reviewers + Model + Workspaces,
+    H: Task + Change + Codex + Findings + Reviewers + Proofs + Model + Workspaces,
 {
     match crate::interface_of(function) {
         "change" => change(host, function, arguments).await,
         "codex" => codex(host, function, arguments).await,
         "findings" => findings(host, function, arguments).await,
         "reviewers" => reviewers(host, function, arguments).await,
+        "proofs" => proofs(host, function, arguments).await,
         "model" => model(host, function, arguments).await,
         "workspaces" => workspaces(host, function, arguments).await,
         _ => task(host, function, arguments).await,

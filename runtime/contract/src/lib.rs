@@ -6,6 +6,7 @@
 #[macro_use]
 mod bridge;
 pub mod host;
+mod manifest;
 
 use palisade_sandbox::worker::Guest;
 use wasmtime::component::{HasSelf, Linker};
@@ -20,8 +21,9 @@ mod bindings {
     });
 }
 
-pub use bindings::palisade::agent::{change, codex, findings, model, reviewers, types, workspaces};
+pub use bindings::palisade::agent::{change, codex, findings, model, proofs, reviewers, types, workspaces};
 pub use host::dispatch;
+pub use manifest::Manifest;
 
 /// What a function of the contract returns.
 pub type Answer<T> = Result<T, types::Failure>;

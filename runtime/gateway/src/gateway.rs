@@ -145,7 +145,7 @@ impl Gateway {
             Ok(reservation) => reservation,
             Err(cap) => {
                 own.settle(Amount::default());
-                return Err(Error::ReviewBudget(cap).into());
+                return Err(Error::ReviewBudget(cap.into()).into());
             }
         };
 

@@ -5,6 +5,7 @@
 
 mod breaker;
 mod budget;
+mod download;
 mod gateway;
 mod http;
 mod protocol;
@@ -14,6 +15,7 @@ pub mod settings;
 mod types;
 
 pub use budget::{Budget, Caps};
+pub use download::download;
 pub use gateway::Gateway;
 pub use http::install_tls;
 pub use routing::{Model, Routing, RoutingError};

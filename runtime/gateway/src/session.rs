@@ -13,6 +13,10 @@ pub trait ReplyStore: Send + Sync {
     fn get(&self, key: &str) -> Option<Vec<u8>>;
     /// Keeps `value`, if it can.
     fn put(&self, key: &str, value: &[u8]);
+    /// Whether it takes each reply as it comes, so that work which is killed can go on from there.
+    fn is_eager(&self) -> bool {
+        false
+    }
 }
 
 /// One run of one agent.
@@ -62,6 +66,10 @@ impl Session {
             None => {
                 let reply = self.gateway.send(chain, request, &self.budget).await?;
                 self.fresh.extend(self.store.as_ref().and_then(|_| Some((key, serde_json::to_vec(&reply).ok()?))));
+                if self.store.as_ref().is_some_and(|store| store.is_eager()) {
+                    self.keep_replies();
+                    self.fresh.clear();
+                }
                 reply
             }
         };

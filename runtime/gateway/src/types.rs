@@ -122,7 +122,8 @@ impl Request {
 }
 
 /// Why there is no reply. Each message names the model and the cause.
-#[derive(Debug, Clone, thiserror::Error)]
+#[derive(Debug, Clone, thiserror::Error, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
 pub enum Error {
     /// A refused key or an unknown model, which the user must mend.
     #[error("{0}")]
@@ -141,7 +142,7 @@ pub enum Error {
     AgentBudget,
     /// A cap on the whole review is reached.
     #[error("the review's cap on {0} is reached (the setting `budget.{0}`)")]
-    ReviewBudget(&'static str),
+    ReviewBudget(String),
     /// Anything else.
     #[error("{0}")]
     Failed(String),

@@ -2,8 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::Severity;
 use crate::words::words;
+use crate::{Proof, Severity};
 
 words! {
     /// What a finding rests on.
@@ -14,6 +14,8 @@ words! {
         Rule = "rule",
         /// A linter's result that the operator supplied.
         Linter = "linter",
+        /// A test that the host saw fail.
+        Test = "test",
     }
 }
 
@@ -49,6 +51,8 @@ pub struct Finding {
     pub in_diff: bool,
     /// Its lines with a little context, except in a hidden or binary file.
     pub excerpt: Option<Excerpt>,
+    /// What a test showed of it, if one was tried.
+    pub proof: Option<Proof>,
     /// What the coordinator or the host did to it, and why.
     pub history: Vec<String>,
 }

@@ -3,6 +3,7 @@
 mod denial;
 mod finding;
 pub mod inert;
+mod proof;
 pub mod render;
 mod report;
 mod verdict;
@@ -11,7 +12,8 @@ mod words;
 
 pub use denial::Denial;
 pub use finding::{Allowed, Basis, Dropped, Excerpt, Finding, is_finding_id};
-pub use report::{AgentOutcome, AgentRecord, Coverage, FileRecord, Fix, Isolation, Report, Usage};
+pub use proof::{Origin, Proof};
+pub use report::{AgentOutcome, AgentRecord, Coverage, FileRecord, Fix, Isolation, Repairs, Report, Usage};
 pub use verdict::Verdict;
 pub use verification::{Counts, Status, Verification};
 pub use words::{Class, Severity, Tier};

@@ -88,9 +88,34 @@ pub struct Fix {
     pub patch: String,
     /// How many different patches were tested for this finding.
     pub attempts: usize,
+    /// The findings whose proposed fixes it does not apply with, or breaks tests together with.
+    pub conflicts: Vec<String>,
+    /// Whether a checker, which had none of the fixer's context, read it.
+    pub checked: bool,
+    /// The git object id of each file that it changes, as it was tested on. A new file has none.
+    pub bases: std::collections::BTreeMap<String, Option<String>>,
     /// What testing showed.
     #[serde(flatten)]
     pub verification: Verification,
+}
+
+/// The result of `palisade fix`.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Repairs {
+    /// [`FORMAT`](crate::FORMAT).
+    pub format: u32,
+    /// What there was to repair. An instruction is a finding without a path.
+    pub findings: Vec<Finding>,
+    /// The best attempt for each.
+    pub fixes: Vec<Fix>,
+    /// Every run of an agent.
+    pub agents: Vec<AgentRecord>,
+    /// What the models cost.
+    pub usage: Usage,
+    /// The agents that did not finish, and why.
+    pub failures: Vec<String>,
+    /// What else a reader should know.
+    pub notes: Vec<String>,
 }
 
 words! {

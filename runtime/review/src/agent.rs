@@ -12,6 +12,7 @@ use palisade_sandbox::policy::{Capability, Time};
 use palisade_sandbox::{Entry, Finished, Mount, Outcome, Run};
 use tracing::Instrument;
 
+use crate::Outputs;
 use crate::context::{Context, Event};
 use crate::host::Host;
 use crate::plan::parts::Part;
@@ -32,6 +33,10 @@ pub(crate) struct Job {
     pub generalist: bool,
     pub focus: Option<String>,
     pub finding: Option<String>,
+    /// What an assistant or a writer is told.
+    pub work: Option<String>,
+    /// The only files that it may change.
+    pub scope: Option<Vec<String>>,
     pub halvings: u8,
 }
 
@@ -44,8 +49,20 @@ impl Job {
             generalist: false,
             focus: None,
             finding: None,
+            work: None,
+            scope: None,
             halvings: 0,
         }
+    }
+
+    /// Tells it from the review's other jobs, in the same words in every run.
+    pub(crate) fn key(&self) -> String {
+        let part = self
+            .part
+            .as_ref()
+            .map(|(index, part)| (index, part.pieces.iter().map(|piece| &piece.text).collect::<Vec<_>>()));
+        let detail = format!("{:?}", (part, &self.focus, &self.finding, &self.work));
+        format!("{} {}", self.agent.name, &blake3::hash(detail.as_bytes()).to_hex()[..12])
     }
 
     pub(crate) fn reading(&self, index: usize, part: &Arc<Part>) -> Self {
@@ -65,8 +82,11 @@ pub(crate) struct Ended {
     pub superseded: bool,
 }
 
+/// What an agent handed over, or why it did not finish.
+pub(crate) type Delivered = Result<Outputs, String>;
+
 /// Runs `job` to its end, whatever that is. A coordinator's run starts others, hence the box.
-pub(crate) fn run(context: &Arc<Context>, job: Job) -> BoxFuture<'_, ()> {
+pub(crate) fn run(context: &Arc<Context>, job: Job) -> BoxFuture<'_, Delivered> {
     let span = tracing::info_span!(
         "agent",
         agent = job.agent.name,
@@ -74,9 +94,13 @@ pub(crate) fn run(context: &Arc<Context>, job: Job) -> BoxFuture<'_, ()> {
         fuel = tracing::field::Empty
     );
     let work = async move {
-        // A coordinator waits for others, so it must not hold a place that they need.
-        let slot = if job.agent.role == Role::Coordinator { None } else { context.slots.acquire().await.ok() };
-        let halves = run_once(context, &job).await;
+        // A coordinator waits for others, and a fixer for its checker, so none may need the other's place.
+        let slot = if matches!(job.agent.role, Role::Coordinator | Role::Assistant) {
+            None
+        } else {
+            context.slots.acquire().await.ok()
+        };
+        let (delivered, halves) = run_once(context, &job).await;
         drop(slot);
         let index = job.part.as_ref().map_or(0, |(index, _)| *index);
         join_all(
@@ -85,12 +109,13 @@ pub(crate) fn run(context: &Arc<Context>, job: Job) -> BoxFuture<'_, ()> {
                 .map(|half| run(context, Job { halvings: job.halvings + 1, ..job.reading(index, &Arc::new(half)) })),
         )
         .await;
+        delivered
     };
     work.instrument(span).boxed()
 }
 
-/// Returns the parts to try in its place, if its own was too long for the model.
-async fn run_once(context: &Arc<Context>, job: &Job) -> Vec<Part> {
+/// Also returns the parts to try in its place, if its own was too long for the model.
+async fn run_once(context: &Arc<Context>, job: &Job) -> (Delivered, Vec<Part>) {
     let (id, started) = (context.next_run.fetch_add(1, Ordering::Relaxed), Instant::now());
     let part = job.part.as_ref().filter(|_| context.parts.len() > 1).map(|(index, _)| index + 1);
     let detail =
@@ -119,9 +144,10 @@ async fn run_once(context: &Arc<Context>, job: &Job) -> Vec<Part> {
         Outcome::Trapped(message) => (AgentOutcome::Trapped, Some(message.clone())),
         Outcome::Refused(why) => {
             let message = format!(
-                "the agent `{}` cannot be run: {}; build it against the `reviewer` world of palisade:agent@1",
+                "the agent `{}` cannot be run: {}; build it against the `{}` world of palisade:agent@1",
                 job.agent.name,
-                shorten(why, 400)
+                shorten(why, 400),
+                job.agent.role.world()
             );
             context.fatal.send_replace(Some(message));
             (AgentOutcome::Failed, None)
@@ -161,6 +187,9 @@ async fn run_once(context: &Arc<Context>, job: &Job) -> Vec<Part> {
     };
     tracing::Span::current().record("outcome", outcome.to_string()).record("fuel", record.fuel);
     (context.observer)(Event::Ended { run: id, record: &record });
+    let outputs = std::mem::take(&mut host.outputs);
+    let delivered =
+        if outcome == AgentOutcome::Finished { Ok(outputs) } else { Err(record.error.clone().unwrap_or_default()) };
     let assigned = host.pieces().iter().map(|piece| piece.file).collect();
     context.ended.lock().unwrap().push(Ended {
         run: id,
@@ -169,7 +198,7 @@ async fn run_once(context: &Arc<Context>, job: &Job) -> Vec<Part> {
         read: host.read,
         superseded: !halves.is_empty(),
     });
-    halves
+    (delivered, halves)
 }
 
 async fn execute(host: &mut Host<'_>, time_left: Time) -> Finished {
@@ -179,20 +208,12 @@ async fn execute(host: &mut Host<'_>, time_left: Time) -> Finished {
     let mut mounts = Vec::new();
     if host.rights.grants.capabilities.contains(&Capability::Filesystem) {
         mounts = vec![Mount::read_only("repo", Arc::new(host.view.clone())), Mount::empty("scratch")];
-    } else {
+    } else if agent.asks_for(Capability::Filesystem) {
         // WASI has no call to refuse: with nothing preopened, the guest's own libc says no.
         host.deny("capabilities", "the `filesystem` capability");
     }
     let entry = Entry::Function(agent.role.entry().into());
-    let run = Run {
-        program: agent.program.clone(),
-        entry,
-        limits,
-        args: Vec::new(),
-        mounts,
-        preopen_root: false,
-        journal: None,
-    };
+    let run = Run { mounts, seed: Some(context.plan.seed), ..Run::new(agent.program.clone(), entry, limits) };
     if agent.is_built_in() {
         return context.worker.run(run, host).await;
     }

@@ -13,7 +13,7 @@ use crate::context::Context;
 use crate::ledger::BY_HOST;
 use crate::team::Agent;
 
-pub(crate) fn report(context: &Context, setup: String) -> Report {
+pub(crate) fn report(context: &Context) -> Report {
     let mut ended = std::mem::take(&mut *context.ended.lock().unwrap());
     ended.sort_by_key(|ended| ended.run);
     let files = files(context, &ended);
@@ -63,7 +63,7 @@ pub(crate) fn report(context: &Context, setup: String) -> Report {
         failures: failures.into_iter().collect(),
         notes: context.notes.lock().unwrap().iter().cloned().collect(),
         isolation: Isolation { second_wall: reason.is_none(), reason },
-        setup,
+        setup: context.plan.setup.clone(),
     };
     let mut tree = serde_json::to_value(report).expect("reports are plain data");
     mask_all(context, &mut tree);
@@ -88,7 +88,7 @@ fn files(context: &Context, ended: &[Ended]) -> Vec<FileRecord> {
     // A stranger's agent can hold a review back, but cannot vouch for a file.
     for ended in ended
         .iter()
-        .filter(|ended| !ended.superseded && context.agent(&ended.record.name).is_some_and(Agent::is_built_in))
+        .filter(|ended| !ended.superseded && context.agent(&ended.record.name).is_some_and(Agent::is_of_the_team))
     {
         ended.assigned.iter().for_each(|index| readers[*index].push(ended));
     }
@@ -106,7 +106,7 @@ fn files(context: &Context, ended: &[Ended]) -> Vec<FileRecord> {
             None if !failed.is_empty() => {
                 (Coverage::Failed, Some(format!("{} did not finish", Vec::from_iter(failed).join(", "))))
             }
-            None if context.gateway.is_none() => (Coverage::RulesOnly, unusual),
+            None if !context.has_model() => (Coverage::RulesOnly, unusual),
             None if is_settled
                 || readers.iter().any(|ended| ended.read && ended.record.name != crate::team::COMPLIANCE) =>
             {

@@ -8,7 +8,7 @@ use std::time::Instant;
 use futures::future::{BoxFuture, Shared};
 use palisade_change::{Change, View};
 use palisade_gateway::{Gateway, ReplyStore};
-use palisade_report::{AgentRecord, Tier, Usage};
+use palisade_report::{AgentRecord, Class, Tier, Usage};
 use palisade_sandbox::policy::Grants;
 use palisade_sandbox::{Sandbox, Worker};
 use tokio::sync::{Semaphore, watch};
@@ -19,6 +19,7 @@ use crate::earlier::Earlier;
 use crate::fixes::Fixes;
 use crate::ledger::Ledger;
 use crate::plan::parts::Part;
+use crate::recording::{Plan, Recording};
 use crate::settings::Settings;
 use crate::team::{Agent, COMPLIANCE, Role};
 
@@ -30,6 +31,8 @@ const PROMPT_BYTES: usize = 5000;
 /// Something that happened in a review. Its text is untrusted, and has credentials masked.
 #[derive(Debug)]
 pub enum Event<'a> {
+    /// The review is about to start its agents.
+    Planned(&'a Plan),
     /// An agent has started.
     Started {
         /// Tells its run from others.
@@ -67,6 +70,17 @@ pub enum Event<'a> {
 /// Is told of each [`Event`].
 pub type Observer = Arc<dyn Fn(Event) + Send + Sync>;
 
+/// A trial of other words in one agent's prompts and tool descriptions.
+#[derive(Debug, Clone, serde::Deserialize, serde::Serialize)]
+pub struct Rewrite {
+    /// The agent.
+    pub agent: String,
+    /// The passage as it is.
+    pub old: String,
+    /// What models are sent in its place.
+    pub new: String,
+}
+
 pub(crate) struct Context {
     pub change: Change,
     pub settings: Settings,
@@ -74,6 +88,9 @@ pub(crate) struct Context {
     pub agents: Vec<Agent>,
     pub gateway: Option<Arc<Gateway>>,
     pub replies: Option<Arc<dyn ReplyStore>>,
+    pub recording: Option<Arc<Recording>>,
+    pub plan: Plan,
+    pub rewrite: Option<Rewrite>,
     pub sandbox: Arc<Sandbox>,
     /// Runs the built-in agents. Any other gets a process to itself.
     pub worker: Worker,
@@ -106,6 +123,16 @@ impl Context {
         self.agents.iter().find(|agent| agent.name == name)
     }
 
+    pub(crate) fn has_model(&self) -> bool {
+        !self.plan.rooms.is_empty()
+    }
+
+    /// How many bytes a request could hold when the review began.
+    pub(crate) fn room(&self, agent: &str, class: Class) -> u64 {
+        let rooms = self.plan.rooms.get(agent).or(self.plan.rooms.values().next());
+        rooms.and_then(|rooms| rooms.get(&class)).copied().unwrap_or(0)
+    }
+
     /// `job` for each part in which its agent has something to read.
     pub(crate) fn jobs_for(&self, job: &Job) -> Vec<Job> {
         let has_rule = |path: &str| self.rules.iter().any(|rule| rule.pattern.is_none() && rule.covers(path));
@@ -119,6 +146,19 @@ impl Context {
             .filter(|(_, part)| has_work(part))
             .map(|(index, part)| job.reading(index, part))
             .collect()
+    }
+
+    /// Does `work`, unless an agent meets a mistake that the user must mend.
+    pub(crate) async fn unless_fatal<T>(&self, work: impl Future<Output = crate::Result<T>>) -> crate::Result<T> {
+        let mut fatal = self.fatal.subscribe();
+        let result = tokio::select! {
+            result = work => Some(result),
+            _ = fatal.wait_for(Option::is_some) => None,
+        };
+        match (self.fatal.borrow().clone(), result) {
+            (None, Some(result)) => result,
+            (message, _) => Err(crate::Error::Setup(message.unwrap_or_default())),
+        }
     }
 
     pub(crate) fn note(&self, note: String) {
@@ -135,13 +175,11 @@ impl Context {
     /// How many bytes of diff a part may hold. The rest of the smallest context in use is left
     /// for guidance and for the results of tools.
     pub(crate) fn part_budget(&self) -> usize {
-        let Some(gateway) = &self.gateway else { return usize::MAX / 2 };
+        if !self.has_model() {
+            return usize::MAX / 2;
+        }
         let reviewers = self.agents.iter().filter(|agent| agent.role == Role::Reviewer);
-        let room = reviewers
-            .flat_map(|agent| gateway.routing.chain(&agent.name, agent.class))
-            .map(|model| model.room())
-            .min()
-            .unwrap_or(0);
+        let room = reviewers.map(|agent| self.room(&agent.name, agent.class)).min().unwrap_or(0);
         ((room as usize).saturating_sub(PROMPT_BYTES) / 2).clamp(1000, MAX_PART)
     }
 }

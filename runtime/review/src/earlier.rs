@@ -94,7 +94,12 @@ pub(crate) fn take_over(
         }
     }
     let mut carried = Vec::new();
-    for mut finding in findings.into_iter().filter(|finding| finding.basis == Basis::Opinion) {
+    let is_same_code = earlier.settled.len() == change.files.len() && report.base == change.base_id;
+    for mut finding in findings.into_iter().filter(|finding| matches!(finding.basis, Basis::Opinion | Basis::Test)) {
+        // Any edit may have made its test pass.
+        if !is_same_code {
+            (finding.basis, finding.proof) = (Basis::Opinion, None);
+        }
         if let Some(site) = Site::open(change, view, &finding.path)?.filter(|site| relocate(site, &mut finding)) {
             site.locate(change, &mut finding);
             carried.push(finding);
@@ -143,7 +148,7 @@ pub(crate) fn close_reopened(context: &Context) {
 
 /// Moves a finding to the nearest place where its excerpt still stands. A fix is often a line
 /// beside the fault, so the lines around it must be as they were too.
-fn relocate(site: &Site, finding: &mut Finding) -> bool {
+pub(crate) fn relocate(site: &Site, finding: &mut Finding) -> bool {
     let Some(excerpt) = &finding.excerpt else { return site.length == 0 };
     let stands_at = |start: &u32| {
         (*start..).zip(&excerpt.lines).all(|(number, line)| site.shown_line(number).as_ref() == Some(line))

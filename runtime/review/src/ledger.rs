@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 use std::collections::{HashMap, HashSet};
 use std::ops::Range;
 
-use palisade_report::{Allowed, Basis, Dropped, Finding, Severity, shorten};
+use palisade_report::{Allowed, Basis, Dropped, Finding, Proof, Severity, shorten};
 
 /// Who drops a finding whose place does not exist.
 pub(crate) const BY_HOST: &str = "host";
@@ -41,6 +41,7 @@ pub(crate) fn finding(
         basis,
         in_diff: true,
         excerpt: None,
+        proof: None,
         history: Vec::new(),
     }
 }
@@ -153,9 +154,17 @@ impl Ledger {
         match self.standing.get_mut(id).map(|entry| &mut entry.finding) {
             None => Err(format!("no finding with the id {} stands", shorten(id, 40))),
             Some(finding) if finding.basis != Basis::Opinion => {
-                Err(format!("{id} is established by a rule, and cannot be dropped or regraded"))
+                Err(format!("{id} is established by a rule or a test, and cannot be dropped or regraded"))
             }
             Some(finding) => Ok(finding),
+        }
+    }
+
+    /// Records a test of a finding. Once one has reproduced it, it is established.
+    pub(crate) fn attach(&mut self, id: &str, proof: Proof) {
+        if let Ok(finding) = self.open_to_judgement(id) {
+            finding.basis = if proof.reproduced { Basis::Test } else { Basis::Opinion };
+            finding.proof = Some(proof);
         }
     }
 
@@ -167,11 +176,7 @@ impl Ledger {
 
     pub(crate) fn dismiss(&mut self, id: &str, by: &str, reason: String) -> Result<(), String> {
         self.open_to_judgement(id)?;
-        self.dropped.extend(self.standing.remove(id).map(|entry| Dropped {
-            finding: entry.finding,
-            by: by.to_owned(),
-            reason,
-        }));
+        self.drop_entry(id, by, reason);
         Ok(())
     }
 
@@ -188,20 +193,33 @@ impl Ledger {
     }
 
     pub(crate) fn merge(&mut self, duplicate: &str, kept: &str, by: &str, reason: &str) -> Result<(), String> {
-        let (severity, agent) =
-            self.open_to_judgement(duplicate).map(|finding| (finding.severity, finding.agent.clone()))?;
+        // Two reviewers often find one fault, and both are then reproduced. Either proof will do.
+        let is_reproduced = |id: &str| self.standing.get(id).is_some_and(|entry| entry.finding.basis == Basis::Test);
+        if !(is_reproduced(duplicate) && is_reproduced(kept)) {
+            self.open_to_judgement(duplicate)?;
+        }
+        let Finding { severity, agent, .. } = self.standing[duplicate].finding.clone();
         let survivor = self
             .standing
             .get_mut(kept)
             .filter(|_| kept != duplicate)
             .ok_or("`kept` must be the id of another finding that stands")?;
-        if survivor.finding.basis != Basis::Opinion && survivor.finding.severity < severity {
+        if matches!(survivor.finding.basis, Basis::Rule | Basis::Linter) && survivor.finding.severity < severity {
             return Err(format!(
                 "{kept} is established by a rule at a lower severity, so it cannot stand for {duplicate}"
             ));
         }
         survivor.finding.severity = survivor.finding.severity.max(severity);
         survivor.finding.history.push(format!("{agent} reported it too, as {severity}"));
-        self.dismiss(duplicate, by, format!("a duplicate of {kept}: {reason}"))
+        self.drop_entry(duplicate, by, format!("a duplicate of {kept}: {reason}"));
+        Ok(())
+    }
+
+    fn drop_entry(&mut self, id: &str, by: &str, reason: String) {
+        self.dropped.extend(self.standing.remove(id).map(|entry| Dropped {
+            finding: entry.finding,
+            by: by.to_owned(),
+            reason,
+        }));
     }
 }

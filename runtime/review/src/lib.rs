@@ -4,22 +4,29 @@ mod agent;
 mod assemble;
 pub mod codex;
 mod context;
+pub mod custom;
 mod earlier;
 mod fixes;
 mod host;
 mod ledger;
 mod pipeline;
 mod plan;
+mod proofs;
+pub mod recording;
+mod repair;
 mod rules;
 mod sarif;
 pub mod settings;
 mod site;
 mod store;
 pub mod team;
+mod workshop;
 
-pub use context::{Event, Observer};
+pub use context::{Event, Observer, Rewrite};
 pub use pipeline::{Request, review};
+pub use repair::{Targets, repair};
 pub use sarif::LinterResults;
+pub use workshop::{Outputs, Workshop};
 
 use palisade_sandbox::toml_file::Mistake;
 

@@ -6,18 +6,19 @@ use std::time::{Duration, Instant};
 
 use futures::future::join_all;
 use palisade_change::{Change, ChangedFile};
-use palisade_gateway::Gateway;
-use palisade_report::{AgentOutcome, Basis, Report, Tier, count};
+use palisade_gateway::{Gateway, ReplyStore};
+use palisade_report::{AgentOutcome, Basis, Class, Report, Tier, count};
 use palisade_sandbox::Sandbox;
 use tokio::sync::Semaphore;
 
 use crate::agent::{self, Job};
-use crate::context::{Context, Observer};
+use crate::context::{Context, Event, Observer, Rewrite};
 use crate::plan::{self, parts};
+use crate::recording::{Plan, Recording};
 use crate::settings::{ModelChoice, Settings};
 use crate::store::Store;
 use crate::team::{self, Agent, Facts, Role};
-use crate::{Error, LinterResults, Result, assemble, codex, earlier, fixes, rules};
+use crate::{LinterResults, Result, assemble, codex, earlier, fixes, proofs, rules};
 
 const DEFAULT_TIME: Duration = Duration::from_secs(3600);
 const AGENTS_AT_ONCE: usize = 16;
@@ -42,6 +43,12 @@ pub struct Request {
     pub cache: bool,
     /// How to test fixes, if any are wanted.
     pub fix: Option<palisade_verify::Options>,
+    /// Where replies are kept, in place of the cache.
+    pub replies: Option<Arc<dyn ReplyStore>>,
+    /// A kept run, whose replies stand in for the models.
+    pub recording: Option<Arc<Recording>>,
+    /// Other words for one agent.
+    pub rewrite: Option<Rewrite>,
     /// Runs the guests.
     pub sandbox: Arc<Sandbox>,
     /// Is told what happens.
@@ -53,33 +60,32 @@ pub struct Request {
 pub async fn review(mut request: Request) -> Result<Report> {
     // An opinion may have been merged into a linter's result, so the linters are part of the set-up.
     request.code.extend(request.linters.iter().flat_map(LinterResults::tools));
-    let (linters, fix) = (std::mem::take(&mut request.linters), request.fix.take());
-    let (context, store, setup) = prepare(request).await?;
+    let (linters, fix) = (std::mem::take(&mut request.linters), request.fix.clone());
+    let (context, store) = prepare(request).await?;
     let work = async {
         let view = context.view(&context.settings.policy.any_agent().grants);
         rules::report_credentials(&context, &view)?;
-        linters.iter().try_for_each(|results| results.report(&context, &view))?;
+        linters.iter().try_for_each(|results| results.report(&context, &view, false))?;
         join_all(least_team(&context)?.into_iter().map(|job| agent::run(&context, job))).await;
         earlier::close_reopened(&context);
+        if let Some(options) = &fix {
+            proofs::reproduce(&context, options).await?;
+        }
         if let Some(coordinator) = context.agent(team::COORDINATOR).filter(|_| needs_coordinator(&context)) {
-            agent::run(&context, Job::new(coordinator)).await;
+            let _ = agent::run(&context, Job::new(coordinator)).await;
             let added = std::mem::take(&mut *context.spawned.lock().unwrap());
             join_all(added).await;
         }
-        match fix {
-            Some(options) => fixes::propose(&context, options).await,
+        match &fix {
+            Some(options) => fixes::propose(&context, options, false).await,
             None => Ok(()),
         }
     };
-    let mut fatal = context.fatal.subscribe();
-    let result = tokio::select! {
-        result = work => result,
-        _ = fatal.wait_for(Option::is_some) => Ok(()),
-    };
+    let result = context.unless_fatal(work).await;
     context.worker.stop().await;
-    context.fatal.borrow().clone().map_or(result, |message| Err(Error::Setup(message)))?;
+    result?;
 
-    let report = assemble::report(&context, setup);
+    let report = assemble::report(&context);
     if let Some(store) = store.filter(|_| report.failures.is_empty()) {
         store.keep_report(&report);
     }
@@ -87,16 +93,30 @@ pub async fn review(mut request: Request) -> Result<Report> {
 }
 
 /// Works out the tier and the parts, and what an earlier review has settled.
-async fn prepare(request: Request) -> Result<(Arc<Context>, Option<Arc<Store>>, String)> {
-    let Request { change, settings, sandbox, observer, .. } = request;
+pub(crate) async fn prepare(request: Request) -> Result<(Arc<Context>, Option<Arc<Store>>)> {
+    let Request { change, settings, sandbox, observer, recording, rewrite, .. } = request;
     let mut notes: BTreeSet<String> = settings.notes.iter().cloned().collect();
-    let mut agents = [team::built_in(), request.agents].concat();
+    let mut agents = team::with(request.agents);
     settings.policy.check_agent_names(&agents.iter().map(|agent| agent.name.as_str()).collect::<Vec<_>>())?;
     agents.retain(|agent| !settings.review.disabled.iter().flatten().any(|name| *name == agent.name));
     let gateway = settings.gateway(&request.models)?;
+    let rooms = |gateway: &Gateway, agent: &Agent| {
+        let room =
+            |class| gateway.routing.chain(&agent.name, class).iter().map(|model| model.room()).min().unwrap_or(0);
+        (agent.name.clone(), [Class::Light, Class::Standard, Class::Deep].map(|class| (class, room(class))).into())
+    };
+    let plan = recording.as_ref().map(|recording| recording.plan.clone()).unwrap_or_else(|| Plan {
+        format: palisade_report::FORMAT,
+        trusted: change.trusted_id.clone(),
+        description: change.description.clone(),
+        seed: std::time::UNIX_EPOCH.elapsed().unwrap_or_default().as_secs(),
+        rooms: gateway.iter().flat_map(|gateway| agents.iter().map(|agent| rooms(gateway, agent))).collect(),
+        fix: request.fix.is_some(),
+        ..Plan::default()
+    });
     let rules = codex::load(&settings.codex_dirs, &change.trusted)?;
     let memory = agents.iter().map(|agent| settings.policy.agent(&agent.name).limits.memory.0).max().unwrap_or(0);
-    let worker = sandbox.shared_worker(AGENTS_AT_ONCE as u64 + 1, memory).await?;
+    let worker = sandbox.shared_worker(2 * AGENTS_AT_ONCE as u64, memory).await?;
 
     let grants = settings.policy.any_agent().grants;
     let skipped = change
@@ -107,7 +127,7 @@ async fn prepare(request: Request) -> Result<(Arc<Context>, Option<Arc<Store>>, 
     let cache = (request.cache && gateway.is_some()).then(|| sandbox.cache()).transpose();
     notes.extend(cache.as_ref().err().map(|error| format!("results are not cached: {error}")));
     let store = cache.ok().flatten().map(|cache| Arc::new(Store(cache)));
-    if gateway.is_none() {
+    if plan.rooms.is_empty() {
         let why = if matches!(request.models, ModelChoice::None) {
             "--no-model was given"
         } else {
@@ -121,7 +141,10 @@ async fn prepare(request: Request) -> Result<(Arc<Context>, Option<Arc<Store>>, 
 
     let mut context = Context {
         deadline: Instant::now() + settings.budget.time.map_or(DEFAULT_TIME, |time| time.0),
-        replies: store.clone().map(|store| store as _),
+        replies: request.replies.or(store.clone().map(|store| store as _)),
+        recording,
+        plan,
+        rewrite,
         change,
         settings,
         rules,
@@ -145,16 +168,20 @@ async fn prepare(request: Request) -> Result<(Arc<Context>, Option<Arc<Store>>, 
         fatal: Default::default(),
     };
     context.tier = tier_of_the_rest(&context);
-    let setup = setup_digest(&context, &request.code)?;
+    if context.recording.is_none() {
+        context.plan.setup = setup_digest(&context, &request.code)?;
+    }
+    let setup = context.plan.setup.clone();
     let asked_for = request.previous.is_some();
     if let Some(previous) = request.previous.or_else(|| store.as_ref()?.last_report(&context.change.base_id, &setup)) {
         match earlier::take_over(&context, &previous, &context.view(&grants), &setup)? {
-            Ok(earlier) if context.gateway.is_some() => context.earlier = Some(earlier),
+            Ok(earlier) if context.has_model() => context.earlier = Some(earlier),
             Err(why) if asked_for => {
                 context.note(format!("the whole change was read, and not built on the earlier review, because {why}"))
             }
             _ => {}
         }
+        context.plan.previous = Some(previous);
     }
     context.effort = tier_of_the_rest(&context).min(context.tier);
     let files: Vec<_> = to_read(&context)
@@ -166,7 +193,8 @@ async fn prepare(request: Request) -> Result<(Arc<Context>, Option<Arc<Store>>, 
         context.note(format!("the change was read in {}, to fit the model's context", count(parts.len(), "part")));
     }
     context.parts = parts.into_iter().map(Arc::new).collect();
-    Ok((Arc::new(context), store, setup))
+    (context.observer)(Event::Planned(&context.plan));
+    Ok((Arc::new(context), store))
 }
 
 fn unsettled(context: &Context) -> impl Iterator<Item = usize> {
@@ -239,8 +267,7 @@ fn least_team(context: &Context) -> Result<Vec<Job>> {
         let needs_no_model = is_compliance || !agent.is_built_in();
         let job =
             Job { generalist: agent.name == team::GENERALIST && context.effort == Tier::Trivial, ..Job::new(agent) };
-        let mut own: Vec<Job> =
-            if context.gateway.is_some() || needs_no_model { context.jobs_for(&job) } else { Vec::new() };
+        let mut own: Vec<Job> = if context.has_model() || needs_no_model { context.jobs_for(&job) } else { Vec::new() };
         if own.is_empty() && needs_no_model {
             own.push(job);
         }
@@ -253,13 +280,9 @@ fn least_team(context: &Context) -> Result<Vec<Job>> {
 
 /// A coordinator is worth its cost when there are new or challenged opinions to judge, or reviewers left to add.
 fn needs_coordinator(context: &Context) -> bool {
-    let has_opinions = context
-        .ledger
-        .lock()
-        .unwrap()
-        .standing()
-        .iter()
-        .any(|entry| entry.finding.basis == Basis::Opinion && (!entry.carried || entry.challenge.is_some()));
+    let has_opinions = context.ledger.lock().unwrap().standing().iter().any(|entry| {
+        matches!(entry.finding.basis, Basis::Opinion | Basis::Test) && (!entry.carried || entry.challenge.is_some())
+    });
     let could_add = context.effort < Tier::Full
         && context.earlier.as_ref().is_none_or(|earlier| earlier.settled.is_empty() && earlier.since.is_empty());
     context.ended.lock().unwrap().iter().any(|ended| ended.read && ended.record.outcome == AgentOutcome::Finished)

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use palisade_change::{Change, ChangedFile, View};
+use palisade_change::{Change, View};
 use palisade_report::{Basis, Finding, Severity, count, shorten};
 use palisade_sandbox::toml_file::Mistake;
 use serde_json::Value;
@@ -38,32 +38,35 @@ impl LinterResults {
         self.runs.iter().filter_map(|run| run["tool"]["driver"]["name"].as_str())
     }
 
-    /// Adds the results that lie on added lines.
-    pub(crate) fn report(&self, context: &Context, view: &View) -> Result<()> {
+    /// Adds the results that lie on added lines or, with `anywhere`, in any file of the head.
+    pub(crate) fn report(&self, context: &Context, view: &View, anywhere: bool) -> Result<()> {
         let change = &context.change;
-        let mut by_file: BTreeMap<&str, Vec<(&Value, &Value, (u32, u32))>> = BTreeMap::new();
+        let mut by_file: BTreeMap<String, Vec<(&Value, &Value, (u32, u32))>> = BTreeMap::new();
         let mut elsewhere = 0;
         for run in &self.runs {
             for result in items(&run["results"]).filter(|result| is_open(result)) {
                 let place = &result["locations"][0]["physicalLocation"];
                 let first = number(&place["region"]["startLine"]).unwrap_or(1);
                 let lines = (first, number(&place["region"]["endLine"]).unwrap_or(first).max(first));
-                match changed_file(change, run, &place["artifactLocation"])
-                    .filter(|file| file.added_between(lines.0, lines.1).next().is_some())
-                {
-                    Some(file) => by_file.entry(&file.path).or_default().push((run, result, lines)),
+                let is_added = |path: &String| {
+                    change.file(path).is_some_and(|file| file.added_between(lines.0, lines.1).next().is_some())
+                };
+                match file_of(change, run, &place["artifactLocation"]).filter(|path| anywhere || is_added(path)) {
+                    Some(path) => by_file.entry(path).or_default().push((run, result, lines)),
                     None => elsewhere += 1,
                 }
             }
         }
         if elsewhere > 0 {
             context.note(format!(
-                "{}: left out {} on lines that this change did not add",
+                "{}: left out {} {}",
                 self.name,
-                count(elsewhere, "result")
+                count(elsewhere, "result"),
+                if anywhere { "in files that are not here" } else { "on lines that this change did not add" }
             ));
         }
         for (path, results) in by_file {
+            let path = path.as_str();
             let site = Site::open(change, view, path)?;
             for (run, result, lines) in results {
                 let mut finding = finding(run, result, path, lines);
@@ -95,20 +98,20 @@ fn is_open(result: &Value) -> bool {
 }
 
 /// Linters write absolute paths, often of another machine, so those are matched by their ends.
-fn changed_file<'a>(change: &'a Change, run: &Value, location: &Value) -> Option<&'a ChangedFile> {
+fn file_of(change: &Change, run: &Value, location: &Value) -> Option<String> {
+    let existing = |path: &str| change.head.blob(path).ok()?.map(|_| path.to_owned());
     let indexed = || run["artifacts"][location["index"].as_u64()? as usize]["location"]["uri"].as_str();
     let uri = percent_encoding::percent_decode_str(location["uri"].as_str().or_else(indexed)?)
         .decode_utf8_lossy()
         .replace('\\', "/");
     let path = uri.strip_prefix("file://").unwrap_or(&uri);
     if !path.starts_with('/') && !path.contains(":/") {
-        return change.file(path.trim_start_matches("./"));
+        return existing(path.trim_start_matches("./"));
     }
     if let Some(inside) = change.repo.work_dir().and_then(|root| Path::new(path).strip_prefix(root).ok()) {
-        return change.file(inside.to_str()?);
+        return existing(inside.to_str()?);
     }
-    let mut ends = path.match_indices('/').map(|(at, _)| &path[at + 1..]);
-    change.file(ends.find(|end| change.head.blob(end).is_ok_and(|blob| blob.is_some()))?)
+    path.match_indices('/').find_map(|(at, _)| existing(&path[at + 1..]))
 }
 
 fn finding(run: &Value, result: &Value, path: &str, lines: (u32, u32)) -> Finding {
@@ -156,7 +159,7 @@ fn edits(change: &Change, run: &Value, fix: &Value, path: &str, site: &Site) -> 
     };
     let mut edits = Vec::new();
     for artifact in items(&fix["artifactChanges"]) {
-        changed_file(change, run, &artifact["artifactLocation"]).filter(|file| file.path == path)?;
+        file_of(change, run, &artifact["artifactLocation"]).filter(|file| file == path)?;
         for replacement in items(&artifact["replacements"]) {
             let region = &replacement["deletedRegion"];
             let bytes = match number(&region["startLine"]) {

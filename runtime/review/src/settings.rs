@@ -13,9 +13,11 @@ use palisade_gateway::{Caps, Gateway, Routing};
 use palisade_report::Tier;
 use palisade_sandbox::policy::{PathSet, Policy, Time};
 use palisade_sandbox::toml_file::{self, Mistake};
+use palisade_verify::{CustomRunner, Runner};
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 
+use crate::custom::Pinned;
 use crate::{Result, team, trusted_text};
 
 const REPOSITORY_SETTINGS: &str = ".palisade/config.toml";
@@ -45,6 +47,8 @@ struct File<Providers, Models> {
     policy: Option<String>,
     codex: Option<Vec<PathBuf>>,
     locked: Option<Vec<String>>,
+    agents: Option<BTreeMap<String, Pinned>>,
+    runners: Option<BTreeMap<String, CustomRunner>>,
     routing: Option<Routes>,
     #[serde(default)]
     budget: Budget,
@@ -116,6 +120,8 @@ pub struct Settings {
     pub deps: Option<PathBuf>,
     /// Arguments for the test framework.
     pub test_arguments: Vec<String>,
+    pub(crate) agents: BTreeMap<String, Pinned>,
+    runners: Vec<CustomRunner>,
     pub(crate) codex_dirs: Vec<PathBuf>,
     pub(crate) budget: Budget,
     pub(crate) review: Review,
@@ -138,7 +144,14 @@ impl Settings {
             None => File::default(),
         };
         let dir = path.and_then(Path::parent).unwrap_or(Path::new(""));
+        let (mut agents, mut runners) = (file.agents.unwrap_or_default(), file.runners.unwrap_or_default());
+        agents.values_mut().for_each(|agent| agent.path = agent.path.take().map(|path| dir.join(path)));
+        for (name, runner) in &mut runners {
+            (runner.name, runner.command) = (name.clone(), dir.join(&runner.command));
+        }
         Ok(Self {
+            agents,
+            runners: runners.into_values().collect(),
             policy: match policy {
                 Some(policy) => Policy::load(policy, Path::new(""))?,
                 None => Policy::load(file.policy.as_deref().unwrap_or("default"), dir)?,
@@ -176,6 +189,8 @@ impl Settings {
             ("policy", file.policy.is_some()),
             ("codex", file.codex.is_some()),
             ("locked", file.locked.is_some()),
+            ("agents", file.agents.is_some()),
+            ("runners", file.runners.is_some()),
             ("tests.deps", file.tests.deps.is_some()),
         ];
         ignored.extend(
@@ -231,6 +246,13 @@ impl Settings {
         }
         self.notes
             .extend(ignored.iter().map(|(key, why)| format!("`{key}` in {REPOSITORY_SETTINGS} was ignored: {why}")));
+    }
+
+    /// The operator's runners, and then the built-in ones that they do not replace.
+    pub fn runners(&self) -> Vec<Arc<dyn Runner>> {
+        let own = self.runners.iter().map(|runner| Arc::new(runner.clone()) as Arc<dyn Runner>);
+        let is_kept = |runner: &Arc<dyn Runner>| self.runners.iter().all(|own| own.name != runner.name());
+        own.chain(palisade_verify::built_in_runners().into_iter().filter(is_kept)).collect()
     }
 
     /// The gateway for `choice`, unless that comes to no model.

@@ -1,15 +1,19 @@
 //! The agents, and which of them a change needs.
 
+use std::collections::BTreeSet;
+
 use palisade_report::{Class, Tier};
 use palisade_sandbox::Program;
-use palisade_sandbox::policy::Capability;
+use palisade_sandbox::policy::{Capability, PathSet, Policy, Rights};
 
 use crate::plan::paths;
 
 pub(crate) const COMPLIANCE: &str = "compliance";
 pub(crate) const GENERALIST: &str = "quality";
 pub(crate) const COORDINATOR: &str = "coordinator";
+pub(crate) const PROVER: &str = "prover";
 pub(crate) const FIXER: &str = "fixer";
+pub(crate) const CHECKER: &str = "checker";
 
 /// What an agent is for. It decides what is called in it, and bounds what a policy can grant it.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -18,8 +22,12 @@ pub enum Role {
     Reviewer,
     /// Adds reviewers and judges findings.
     Coordinator,
+    /// Shows a finding with a test.
+    Prover,
     /// Fixes a finding.
     Fixer,
+    /// Reads, and answers a question.
+    Assistant,
 }
 
 impl Role {
@@ -28,15 +36,23 @@ impl Role {
         match self {
             Self::Reviewer => "review",
             Self::Coordinator => "coordinate",
+            Self::Prover => "prove",
             Self::Fixer => "fix",
+            Self::Assistant => "work",
         }
+    }
+
+    /// The name of its world.
+    pub fn world(self) -> String {
+        format!("{self:?}").to_lowercase()
     }
 
     /// Whether an agent in this role can have `capability`.
     pub fn admits(self, capability: Capability) -> bool {
         match capability {
             Capability::Reviewers => self == Self::Coordinator,
-            Capability::Workspace => self == Self::Fixer,
+            Capability::Workspace => matches!(self, Self::Prover | Self::Fixer),
+            Capability::Findings => self != Self::Assistant,
             _ => true,
         }
     }
@@ -49,12 +65,20 @@ pub struct Agent {
     pub name: String,
     /// What it is for.
     pub role: Role,
+    /// What it looks for or does.
+    pub purpose: String,
+    /// Where it comes from, unless it is built in.
+    pub origin: Option<String>,
     pub(crate) program: Program,
     pub(crate) class: Class,
-    pub(crate) purpose: &'static str,
+    /// What a component asks for.
+    pub(crate) asks: Option<BTreeSet<Capability>>,
+    /// The text of a reviewer that is only a prompt, and the files that it starts for.
+    pub(crate) brief: Option<String>,
+    pub(crate) paths: Option<PathSet>,
     /// The least tier at which it starts unasked.
-    tier: Tier,
-    has_work: fn(&Facts) -> bool,
+    pub(crate) tier: Tier,
+    pub(crate) has_work: fn(&Facts) -> bool,
 }
 
 /// What decides whether a reviewer has something to look at.
@@ -67,7 +91,7 @@ pub(crate) struct Facts<'a> {
 type Row = (&'static str, Role, Class, Tier, &'static str, fn(&Facts) -> bool);
 
 #[rustfmt::skip]
-const BUILT_IN: [Row; 9] = [
+const BUILT_IN: [Row; 15] = [
     ("security", Role::Reviewer, Class::Deep, Tier::Lite, "what can be exploited", |_| true),
     (GENERALIST, Role::Reviewer, Class::Standard, Tier::Trivial, "logic errors", |_| true),
     ("performance", Role::Reviewer, Class::Standard, Tier::Full, "measurable slowdowns", |facts| facts.paths.iter().any(|path| paths::is_code(path))),
@@ -75,8 +99,14 @@ const BUILT_IN: [Row; 9] = [
     ("release", Role::Reviewer, Class::Light, Tier::Full, "versions, migrations and deployment", |facts| facts.paths.iter().any(|path| paths::bears_on_release(path))),
     ("agents-md", Role::Reviewer, Class::Light, Tier::Full, "an outdated AGENTS.md", |facts| facts.has_agents_md),
     (COMPLIANCE, Role::Reviewer, Class::Light, Tier::Trivial, "breaches of the codex", |_| true),
-    (COORDINATOR, Role::Coordinator, Class::Deep, Tier::Trivial, "", |_| true),
-    (FIXER, Role::Fixer, Class::Standard, Tier::Trivial, "", |_| true),
+    (COORDINATOR, Role::Coordinator, Class::Deep, Tier::Trivial, "judges the findings", |_| true),
+    (PROVER, Role::Prover, Class::Standard, Tier::Trivial, "shows a finding with a test", |_| true),
+    (FIXER, Role::Fixer, Class::Standard, Tier::Trivial, "fixes a finding", |_| true),
+    (CHECKER, Role::Assistant, Class::Standard, Tier::Trivial, "reads a fix before it is proposed", |_| true),
+    ("researcher", Role::Assistant, Class::Standard, Tier::Trivial, "clarifies a task", |_| true),
+    ("planner", Role::Assistant, Class::Deep, Tier::Trivial, "plans a task", |_| true),
+    ("writer", Role::Fixer, Class::Standard, Tier::Trivial, "writes a step of a task", |_| true),
+    ("refiner", Role::Fixer, Class::Standard, Tier::Trivial, "answers the review of a task", |_| true),
 ];
 
 /// The agents in the binary.
@@ -84,13 +114,31 @@ pub fn built_in() -> Vec<Agent> {
     let agent = |(name, role, class, tier, purpose, has_work): Row| Agent {
         name: name.into(),
         role,
-        program: Program::BuiltIn(name.into()),
+        program: Program::BuiltIn(if name == "refiner" { "writer" } else { name }.into()),
         class,
-        purpose,
+        purpose: purpose.into(),
+        origin: None,
+        asks: None,
+        brief: None,
+        paths: None,
         tier,
         has_work,
     };
     BUILT_IN.map(agent).into()
+}
+
+/// The built-in agents, with each of `own` added or in the place of the one of its name.
+pub fn with(own: Vec<Agent>) -> Vec<Agent> {
+    let mut agents = built_in();
+    for agent in own {
+        match agents.iter_mut().find(|known| known.name == agent.name) {
+            Some(known) => {
+                *known = Agent { program: agent.program, asks: agent.asks, origin: agent.origin, ..known.clone() }
+            }
+            None => agents.push(agent),
+        }
+    }
+    agents
 }
 
 /// Whether a report gives `name` a meaning that no other agent may borrow.
@@ -105,26 +153,52 @@ pub(crate) fn optional_reviewers() -> Vec<&'static str> {
 }
 
 impl Agent {
-    /// A reviewer that the operator supplied. It reads every change.
-    pub fn third_party(name: String, program: Program) -> Self {
+    /// An agent that is not built in. As a reviewer, it reads every change.
+    pub(crate) fn third_party(name: String, role: Role, program: Program, origin: String) -> Self {
         Self {
             name,
-            role: Role::Reviewer,
+            role,
             program,
             class: Class::Standard,
-            purpose: "the operator's own reviewer",
+            purpose: "the project's own reviewer".into(),
+            origin: Some(origin),
+            asks: None,
+            brief: None,
+            paths: None,
             tier: Tier::Trivial,
             has_work: |_| true,
         }
+    }
+
+    /// What `policy` grants it, of what it asks for.
+    pub fn rights(&self, policy: &Policy) -> Rights {
+        let mut rights = policy.agent(&self.name);
+        rights.grants.capabilities.retain(|granted| self.asks_for(*granted));
+        rights
+    }
+
+    pub(crate) fn asks_for(&self, capability: Capability) -> bool {
+        self.asks.as_ref().is_none_or(|asks| asks.contains(&capability))
+    }
+
+    /// Whether it is built in, or the operator has put it in the place of one that is.
+    pub(crate) fn is_of_the_team(&self) -> bool {
+        is_reserved(&self.name)
     }
 
     pub(crate) fn is_built_in(&self) -> bool {
         matches!(self.program, Program::BuiltIn(_))
     }
 
+    /// Whether its findings are of a kind that a test can show.
+    pub(crate) fn judges_behaviour(&self) -> bool {
+        !self.is_of_the_team() || [GENERALIST, "security"].contains(&self.name.as_str())
+    }
+
     /// Whether it is in the least team for a change.
     pub(crate) fn starts(&self, tier: Tier, facts: &Facts) -> bool {
-        self.role == Role::Reviewer && tier >= self.tier && (self.has_work)(facts)
+        let is_in_scope = self.paths.as_ref().is_none_or(|scope| facts.paths.iter().any(|path| scope.matches(path)));
+        is_in_scope && self.role == Role::Reviewer && tier >= self.tier && (self.has_work)(facts)
     }
 }
 

@@ -140,6 +140,13 @@ impl Cache {
         Ok(entry)
     }
 
+    /// A folder that a tool fills and trims itself. Its name is keyed, and its contents are not sealed.
+    pub fn folder(&self, tool: &str) -> Result<PathBuf, CacheError> {
+        let path = self.root.join(tool).join(&blake3::keyed_hash(&self.key, tool.as_bytes()).to_hex()[..32]);
+        fs::create_dir_all(&path).map_err(at(&path))?;
+        Ok(path)
+    }
+
     /// A new directory for work in progress.
     pub fn stage(&self) -> Result<Staging, CacheError> {
         let parent = self.root.join("staging");

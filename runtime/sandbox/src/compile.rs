@@ -10,7 +10,7 @@ use bytes::Bytes;
 use bytesize::ByteSize;
 use futures::{SinkExt, StreamExt};
 
-use crate::cache::Shelf;
+use crate::cache::{Shelf, Staging};
 use crate::protocol::{self, Job, Setup};
 use crate::supervisor::Compiled;
 use crate::{Error, Program, Sandbox};
@@ -53,8 +53,20 @@ impl Sandbox {
         let cache = self.cache()?;
         let staging = cache.stage()?;
         let staged = staging.path().join("code");
+        self.compile_to(&staged, wasm, time).await?;
+        Ok(Program::Compiled(Compiled(cache.adopt(Shelf::Code, &entry_name(id)?, &staged)?)))
+    }
+
+    /// Compiles a program that is not worth keeping. It lasts as long as `staging`, at whose top
+    /// no confined process may be let write.
+    pub async fn compile_into(&self, staging: &Staging, wasm: Bytes, time: Duration) -> Result<Program, Error> {
+        let path = staging.path().join(blake3::hash(&wasm).to_hex().as_str());
+        self.compile_to(&path, wasm, time).await.map(|()| Program::Compiled(Compiled(path)))
+    }
+
+    async fn compile_to(&self, path: &Path, wasm: Bytes, time: Duration) -> Result<(), Error> {
         let setup = Setup { memory: MAX_COMPILE_MEMORY, job: Job::Compile };
-        let (mut child, mut socket) = self.spawn(setup, File::create(&staged)?).await?;
+        let (mut child, mut socket) = self.spawn(setup, File::create(path)?).await?;
         let answer = tokio::time::timeout(time, async {
             socket.send(wasm).await.ok()?;
             protocol::decode::<Result<(), String>>(&socket.next().await?.ok()?).ok()
@@ -63,7 +75,7 @@ impl Sandbox {
         // The file is sealed only once nothing can write to it any more.
         child.kill().await?;
         match answer {
-            Ok(Some(Ok(()))) => Ok(Program::Compiled(Compiled(cache.adopt(Shelf::Code, &entry_name(id)?, &staged)?))),
+            Ok(Some(Ok(()))) => Ok(()),
             Ok(Some(Err(reason))) => Err(Error::BadProgram(reason)),
             Ok(None) => Err(Error::BadProgram(format!(
                 "compiling it crashed, or needed more than {}",

@@ -7,6 +7,7 @@
 pub mod cache;
 mod compile;
 mod fs;
+mod native;
 pub mod policy;
 mod protocol;
 mod supervisor;
@@ -15,6 +16,7 @@ mod tree;
 pub mod worker;
 
 pub use compile::read_input;
+pub use native::{Native, NativeOutput};
 pub use protocol::{Entry, Finished, Journal, Outcome, Wall};
 pub use supervisor::{HostCalls, Mount, NoHost, Program, Run, Sandbox, Worker};
 pub use tree::{DirEntry, EntryKind, MAX_FILE_SIZE, Tree};

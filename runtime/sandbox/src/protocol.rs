@@ -78,6 +78,8 @@ pub enum Outcome {
 pub struct Finished {
     /// How it ended.
     pub outcome: Outcome,
+    /// Whether its entry point returned, as opposed to exiting or being stopped.
+    pub returned: bool,
     /// The fuel that it used.
     pub fuel: u64,
     /// Its standard output.
@@ -94,6 +96,7 @@ impl From<Outcome> for Finished {
     fn from(outcome: Outcome) -> Self {
         Self {
             outcome,
+            returned: false,
             fuel: 0,
             stdout: Bytes::new(),
             stderr: Bytes::new(),
@@ -118,6 +121,7 @@ pub(crate) enum Job {
     RunBuiltIn,
     /// Run the precompiled code in this file, which the supervisor has checked.
     RunFile(std::path::PathBuf),
+    Native(Box<crate::Native>),
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -134,6 +138,8 @@ pub(crate) struct RunSpec {
     pub entry: Entry,
     pub limits: Limits,
     pub args: Vec<String>,
+    pub env: Vec<(String, String)>,
+    pub seed: Option<u64>,
     pub mounts: Vec<MountSpec>,
     pub preopen_root: bool,
     pub journal: Option<Journal>,

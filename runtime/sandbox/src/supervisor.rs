@@ -31,7 +31,7 @@ const GRACE: Duration = Duration::from_secs(1);
 
 /// Private memory that a worker may map beside its guests' memories, stacks, output and code.
 /// This alone bounds what wasmtime keeps for each instance, which no limiter sees.
-const WORKER_OVERHEAD: u64 = 96 << 20;
+const WORKER_OVERHEAD: u64 = 80 << 20;
 
 /// Something that can be run.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -49,8 +49,8 @@ pub struct Compiled(pub(crate) PathBuf);
 /// A directory at the top of a guest's filesystem.
 #[derive(Clone)]
 pub struct Mount {
-    /// Its name, without a slash.
-    pub at: &'static str,
+    /// Its path, without the first slash. Under a preopened root it must be one name.
+    pub at: String,
     /// What it starts with. Writes never reach this tree, and end with the run.
     pub tree: Option<Arc<dyn Tree>>,
     /// Whether the guest may write to it.
@@ -59,13 +59,18 @@ pub struct Mount {
 
 impl Mount {
     /// An empty directory that the guest may fill.
-    pub fn empty(at: &'static str) -> Self {
-        Self { at, tree: None, writable: true }
+    pub fn empty(at: &str) -> Self {
+        Self { at: at.into(), tree: None, writable: true }
     }
 
     /// A tree that the guest may only read.
-    pub fn read_only(at: &'static str, tree: Arc<dyn Tree>) -> Self {
-        Self { at, tree: Some(tree), writable: false }
+    pub fn read_only(at: &str, tree: Arc<dyn Tree>) -> Self {
+        Self { at: at.into(), tree: Some(tree), writable: false }
+    }
+
+    /// A tree over which the guest may write.
+    pub fn writable(at: &str, tree: Arc<dyn Tree>) -> Self {
+        Self { writable: true, ..Self::read_only(at, tree) }
     }
 }
 
@@ -79,12 +84,24 @@ pub struct Run {
     pub limits: Limits,
     /// Its arguments, starting with its own name.
     pub args: Vec<String>,
+    /// Its variables. None ever comes from the host's environment.
+    pub env: Vec<(String, String)>,
+    /// With a seed, its clocks and random numbers are the same in every run.
+    pub seed: Option<u64>,
     /// Its filesystem.
     pub mounts: Vec<Mount>,
     /// Preopen `/`, with a `/dev/null`, in place of each mount. Language runtimes expect that.
     pub preopen_root: bool,
     /// Where it records its progress.
     pub journal: Option<Journal>,
+}
+
+impl Run {
+    /// A run without arguments, variables or files.
+    pub fn new(program: Program, entry: Entry, limits: Limits) -> Self {
+        let (args, env, mounts) = Default::default();
+        Self { program, entry, limits, args, env, seed: None, mounts, preopen_root: false, journal: None }
+    }
 }
 
 /// Answers a guest's calls to the interfaces that are not WASI's.
@@ -242,7 +259,7 @@ impl Worker {
         }
         let _running = Running { worker: self, id };
         let mounts = run.mounts.iter().map(|mount| MountSpec {
-            at: mount.at.into(),
+            at: mount.at.clone(),
             filled: mount.tree.is_some(),
             writable: mount.writable,
         });
@@ -251,6 +268,8 @@ impl Worker {
             entry: run.entry.clone(),
             limits: run.limits.clone(),
             args: run.args.clone(),
+            env: run.env.clone(),
+            seed: run.seed,
             mounts: mounts.collect(),
             preopen_root: run.preopen_root,
             journal: run.journal.clone(),

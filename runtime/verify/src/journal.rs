@@ -53,14 +53,43 @@ pub(crate) struct TestResult {
     /// Whether it lives in the documentation of source code.
     #[serde(default)]
     pub doctest: bool,
+    /// Whether it lives in a file of source code, which is no test file for that.
+    #[serde(skip)]
+    pub inline: bool,
+    /// The subtests that failed.
+    #[serde(default)]
+    pub failed_parts: Vec<String>,
     /// For a test that passed, the files that it loaded and no earlier passing test did.
     #[serde(default)]
     pub loaded: Vec<String>,
+    /// For a test that failed in a run of chosen tests, all the files that it loaded.
+    #[serde(default)]
+    pub reached: Vec<String>,
+    /// Whether it failed by an error in its own lines that is no assertion, such as a name that does not exist.
+    #[serde(default)]
+    pub own_fault: bool,
 }
 
 impl TestResult {
     pub(crate) fn new(id: &str, outcome: Outcome, output: String) -> Self {
-        Self { id: id.to_owned(), outcome, output, seconds: 0.0, loading: false, doctest: false, loaded: Vec::new() }
+        Self {
+            id: id.to_owned(),
+            outcome,
+            output,
+            seconds: 0.0,
+            loading: false,
+            doctest: false,
+            inline: false,
+            failed_parts: Vec::new(),
+            loaded: Vec::new(),
+            reached: Vec::new(),
+            own_fault: false,
+        }
+    }
+
+    /// Whether it failed in a way that says something about the code under test.
+    pub(crate) fn shows_a_fault(&self) -> bool {
+        self.outcome.is_failure() && !self.loading && !self.own_fault
     }
 
     pub(crate) fn file(&self) -> &str {
@@ -78,10 +107,19 @@ pub(crate) enum Event {
     /// Nothing in particular is running.
     Idle {},
     Result(TestResult),
+    /// A file sets the tests up, whatever its name.
+    Helper {
+        path: String,
+    },
     /// The framework has returned, with an exit code as pytest's.
     End {
         code: i32,
     },
+}
+
+/// A word that no patch can know.
+pub(crate) fn nonce() -> Result<String, palisade_sandbox::Error> {
+    Ok(format!("{:016x}", getrandom::u64().map_err(|error| std::io::Error::other(error.to_string()))?))
 }
 
 pub(crate) fn events<'a>(journal: &'a [u8], nonce: &'a str) -> impl Iterator<Item = Event> {

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use palisade_report::{Counts, Status, Verification, count};
 
-use crate::journal::Outcome;
+use crate::journal::{Outcome, TestResult};
 use crate::suite::Suite;
 
 const FAILURES_SHOWN: usize = 5;
@@ -68,15 +68,21 @@ impl Runs<'_> {
                 .filter(|test| self.before.outcome(&test.id).is_none_or(|before| before == Outcome::Skipped))
                 .collect();
             broken.extend(new.into_iter().map(|test| &test.id));
+            // A table of cases is one test, and a case of it can break while another still fails.
+            let got_worse = |test: &&TestResult| {
+                let before = self.before.results.get(&test.id).filter(|before| before.outcome == Outcome::Failed);
+                before.is_some_and(|before| test.failed_parts.iter().any(|part| !before.failed_parts.contains(part)))
+            };
+            broken.extend(patched.results.values().filter(got_worse).map(|test| &test.id));
         }
         let fixed = self.after.results.values().filter(|test| test.outcome == Outcome::Passed).filter(|test| {
             match self.apart {
-                // An added test that merely fails to load without the patch has shown no bug.
+                // An added test that merely misses a new name without the patch has shown no bug.
                 Some((_, alone)) if self.is_added(&test.id) => {
-                    alone.results.get(&test.id).is_some_and(|alone| alone.outcome.is_failure())
+                    alone.results.get(&test.id).is_some_and(TestResult::shows_a_fault)
                 }
                 // A doctest is its own expectation, so a patch to its file may have changed either.
-                _ if self.parts.touched.iter().any(|path| path == test.file()) => false,
+                _ if test.doctest && self.parts.touched.iter().any(|path| path == test.file()) => false,
                 _ => {
                     self.before.outcome(&test.id).is_some_and(Outcome::is_failure)
                         && self.patched().all(|run| run.outcome(&test.id) == Some(Outcome::Passed))
@@ -124,7 +130,7 @@ impl Runs<'_> {
         } else if after.passed == 0 {
             let why = unsupported
                 .first()
-                .map(|test| format!(" ({}); pure-Python packages can be supplied with --deps", test.output))
+                .map(|test| format!(" ({}); dependencies can be supplied with --deps", test.output))
                 .unwrap_or_default();
             (Status::Untested, format!("no test passes here{why}"))
         } else if !any_loaded {
@@ -186,7 +192,6 @@ fn counts(suite: &Suite) -> Counts {
 #[cfg(test)]
 mod tests {
     use super::{Outcome::*, Status::*, *};
-    use crate::journal::TestResult;
 
     /// `t.py::other` always passes, and loads `a.py`.
     fn suite(outcome: Option<Outcome>) -> Suite {

@@ -1,65 +1,89 @@
-//! Decides what must run to judge a patch, and runs it.
+//! Judges a patch in each of a project's languages that it touches.
 
-use std::collections::HashSet;
+use std::path::PathBuf;
 use std::sync::Arc;
-use std::time::Duration;
 
-use futures::future::try_join_all;
 use palisade_change::patch::PatchError;
 use palisade_change::{Snapshot, View, secrets};
 use palisade_report::{Status, Verification};
-use palisade_sandbox::Tree;
 use palisade_sandbox::policy::Limits;
-use tokio::sync::{OnceCell, Semaphore};
+use serde::Serialize;
 
 use crate::journal::Outcome;
-use crate::judge::{Flips, Parts, Runs};
-use crate::runner::FileRole;
-use crate::suite::{Bench, Selection, Suite};
-use crate::{Error, RUNNERS, Runner, Tools};
+use crate::language::Language;
+use crate::{Error, Runner, Tools};
 
-/// With a patch, a test counts as hung after ten times the baseline's longest step, or this.
-const LEAST_PATIENCE: Duration = Duration::from_secs(10);
-
-const NO_RUNNER: &str = "the project has no tests that a runner knows; there is a runner for Python";
+const NO_RUNNER: &str = "the project has no tests that a runner knows; `palisade runner list` names the runners";
 
 /// How to test a project.
 #[derive(Clone, Default)]
 pub struct Options {
-    /// The runner to use, in place of the one that is detected.
-    pub runner: Option<&'static dyn Runner>,
+    /// The runners to choose among.
+    pub runners: Vec<Arc<dyn Runner>>,
+    /// Whether to use them even if they detect no tests.
+    pub forced: bool,
     /// Installed dependencies, in place of those that are found in `work_dir`.
-    pub dependencies: Option<Arc<dyn Tree>>,
+    pub dependencies: Option<PathBuf>,
     /// The working tree.
-    pub work_dir: Option<std::path::PathBuf>,
+    pub work_dir: Option<PathBuf>,
     /// Arguments for the test framework.
     pub arguments: Vec<String>,
     /// Whether a patch may edit existing tests and test configuration.
     pub allow_test_edits: bool,
 }
 
-/// Judges patches to one tree, against one run of its tests.
-pub struct Verifier {
-    tools: Tools,
-    view: View,
-    limits: Limits,
-    options: Options,
-    detected: Option<(&'static dyn Runner, Vec<String>)>,
-    baseline: OnceCell<Baseline>,
+/// How one test ends without any patch.
+#[derive(Debug, Serialize)]
+pub struct TestRecord {
+    /// Its file, and then its name after `::`.
+    pub id: String,
+    /// `passed`, `failed`, `skipped` or `unsupported`.
+    pub outcome: &'static str,
+    /// What it printed, unless it passed.
+    pub output: String,
 }
 
-/// The tests as they are, or why the runner could not be set up.
-type Baseline = Result<(Bench, Suite), String>;
+/// Judges patches to one tree, against one run of its tests.
+pub struct Verifier {
+    pub(crate) view: View,
+    pub(crate) languages: Vec<Language>,
+}
 
 impl Verifier {
     /// A verifier that has run nothing yet.
     pub fn new(tools: Tools, view: View, limits: Limits, options: Options) -> Result<Self, Error> {
         let paths = view.paths()?;
-        let detected = match options.runner {
-            Some(runner) => Some((runner, runner.detect(&paths).unwrap_or_default())),
-            None => RUNNERS.iter().find_map(|runner| Some((*runner, runner.detect(&paths)?))),
+        let detect =
+            |runner: &Arc<dyn Runner>| Some((runner.clone(), runner.detect(&paths).or(options.forced.then(Vec::new))?));
+        let detected: Vec<_> = options.runners.iter().filter_map(detect).collect();
+        let language = |(index, (runner, arguments)): (usize, (Arc<dyn Runner>, Vec<String>))| Language {
+            others: detected
+                .iter()
+                .enumerate()
+                .filter(|(other, _)| *other != index)
+                .map(|(_, (other, _))| other.clone())
+                .collect(),
+            runner,
+            arguments,
+            tools: tools.clone(),
+            view: view.clone(),
+            limits: limits.clone(),
+            options: options.clone(),
+            baseline: Default::default(),
         };
-        Ok(Self { tools, view, limits, options, detected, baseline: OnceCell::new() })
+        Ok(Self { languages: detected.iter().cloned().enumerate().map(language).collect(), view })
+    }
+
+    /// The runners that found tests.
+    pub fn runners(&self) -> Vec<&str> {
+        self.languages.iter().map(|language| language.runner.name()).collect()
+    }
+
+    /// The languages of `paths` or, if they are in none, the first.
+    fn languages_of(&self, paths: &[String]) -> Vec<&Language> {
+        let touched = self.languages.iter().filter(|language| paths.iter().any(|path| language.runner.owns(path)));
+        let touched: Vec<_> = touched.collect();
+        if touched.is_empty() { self.languages.iter().take(1).collect() } else { touched }
     }
 
     /// Applies `patch` in memory, tests it, and judges it.
@@ -67,7 +91,7 @@ impl Verifier {
     pub async fn verify(&self, patch: &[u8]) -> Result<Verification, Error> {
         let rejected = |reason: String| Verification::without_tests(Status::Rejected, reason);
         let mut verification = match self.view.snapshot().patched(patch) {
-            Ok(patched) => self.judge(patched).await?,
+            Ok(patched) => self.judge(&patched).await?,
             Err(PatchError::Refused(reason)) => rejected(format!("it does not apply: {reason}")),
             Err(PatchError::Malformed(reason)) => return Err(Error::MalformedPatch(reason)),
             Err(PatchError::Repository(error)) => return Err(error.into()),
@@ -78,180 +102,72 @@ impl Verifier {
         Ok(verification)
     }
 
-    async fn judge(&self, patched: Snapshot) -> Result<Verification, Error> {
-        let Some((runner, arguments)) = &self.detected else {
-            return Ok(Verification::without_tests(Status::Untested, NO_RUNNER));
-        };
-        let refuse = |parts: &Parts| {
-            let reason = parts.self_serving.as_ref().filter(|_| !self.options.allow_test_edits)?;
-            Some(Verification::without_tests(
-                Status::Rejected,
-                format!("it {reason}, and a patch may not change what judges it"),
-            ))
-        };
-        if let Some(refusal) = refuse(&self.sort(*runner, &patched, &HashSet::new())?) {
-            return Ok(refusal);
-        }
-        let (bench, before) = match self.baseline(*runner, arguments).await? {
-            Ok((bench, before)) => (bench, before),
-            Err(reason) => return Ok(Verification::without_tests(Status::Untested, reason)),
-        };
-        // Configuration can make a test file of any file.
-        let test_files = before
-            .results
-            .values()
-            .filter(|test| !test.loading && !(test.doctest && test.file().ends_with(".py")))
-            .map(|test| test.file())
-            .collect();
-        let parts = self.sort(*runner, &patched, &test_files)?;
-        if let Some(refusal) = refuse(&parts) {
-            return Ok(refusal);
-        }
-
-        (self.tools.progress)("running the tests with the patch");
-        let data_files = !parts.data.is_empty();
-        let all = Selection { only: None, patience: LEAST_PATIENCE.max(before.longest_step * 10), data_files };
-        let views = Views::new(&self.view, patched, &parts.added_tests)?;
-        let apart = async {
-            if parts.added_tests.is_empty() || parts.self_serving.is_some() {
-                return Ok(None);
+    async fn judge(&self, patched: &Snapshot) -> Result<Verification, Error> {
+        for language in &self.languages {
+            if let Some(refusal) = language.screen(patched)? {
+                return Ok(refusal);
             }
-            let added = Selection { only: Some(&parts.added_tests), ..all };
-            tokio::try_join!(bench.run(&views.without_tests, all), bench.run(&views.tests_alone, added)).map(Some)
-        };
-        let (after, apart) = tokio::try_join!(bench.run(&views.patched, all), apart)?;
-        let apart = apart.as_ref().map(|(without_tests, alone)| (without_tests, alone));
-        let runs = Runs { before, after: &after, apart, parts: &parts };
-        let flips = self.confirm(bench, &runs, &views, all).await?;
-        Ok(runs.conclude(flips))
-    }
-
-    /// Sets the runner up and runs the tests as they are, ahead of any patch. Says why patches
-    /// cannot be tested, if they cannot.
-    pub async fn prepare(&self) -> Result<Option<String>, Error> {
-        let Some((runner, arguments)) = &self.detected else { return Ok(Some(NO_RUNNER.into())) };
-        Ok(match self.baseline(*runner, arguments).await? {
-            Ok((_, before)) => before.cut_short.as_deref().map(secrets::mask_text),
-            Err(reason) => Some(reason.clone()),
-        })
-    }
-
-    async fn baseline(&self, runner: &dyn Runner, arguments: &[String]) -> Result<&Baseline, Error> {
-        let run = || async {
-            let bench = match self.set_up(runner, arguments).await {
-                Err(error @ Error::Install { .. }) => return Ok(Err(error.to_string())),
-                bench => bench?,
-            };
-            (self.tools.progress)("running the tests as they are");
-            let patience = LEAST_PATIENCE.max(self.limits.time.0 / 5);
-            let before = bench.run(&self.view, Selection { only: None, patience, data_files: false }).await?;
-            Ok(Ok((bench, before)))
-        };
-        self.baseline.get_or_try_init(run).await
-    }
-
-    async fn set_up(&self, runner: &dyn Runner, arguments: &[String]) -> Result<Bench, Error> {
-        let found = || Some(Arc::new(runner.find_dependencies(self.options.work_dir.as_ref()?)?) as Arc<dyn Tree>);
-        Ok(Bench {
-            sandbox: self.tools.sandbox.clone(),
-            program: runner.install(&self.tools).await?,
-            limits: self.limits.clone(),
-            arguments: [arguments, &self.options.arguments].concat(),
-            dependencies: self.options.dependencies.clone().or_else(found),
-            slots: Semaphore::new(std::thread::available_parallelism().map_or(1, usize::from).min(8)),
-        })
-    }
-
-    fn sort(&self, runner: &dyn Runner, patched: &Snapshot, test_files: &HashSet<&str>) -> Result<Parts, Error> {
-        let original = self.view.snapshot();
-        let mut parts = Parts::default();
-        for (path, old, new) in original.differences(patched)? {
-            let mentions = |snapshot: &Snapshot| -> Result<usize, Error> {
-                let contents = snapshot.read(&path)?.unwrap_or_default();
-                Ok(String::from_utf8_lossy(&contents).lines().filter(|line| runner.touches_framework(line)).count())
-            };
-            let role = if test_files.contains(path.as_str()) { FileRole::Test } else { runner.role(&path) };
-            let self_serving = match role {
-                FileRole::Configuration => Some(format!("changes the test configuration in {path}")),
-                FileRole::Test if old.is_some() => Some(format!("changes the existing test file {path}")),
-                FileRole::Source if mentions(patched)? > mentions(original)? => {
-                    Some(format!("makes {path} reach for the test framework"))
-                }
-                _ => None,
-            };
-            parts.self_serving = parts.self_serving.or(self_serving);
-            match role {
-                FileRole::Test if old.is_none() => parts.added_tests.push(path.clone()),
-                FileRole::Source | FileRole::Other if new.is_some() && !is_prose(&path) => {
-                    parts.code.push(path.clone())
-                }
-                FileRole::Source => parts.removed_code.push(path.clone()),
-                _ => {}
-            }
-            parts.data.extend((role == FileRole::Other).then(|| path.clone()));
-            parts.touched.push(path);
         }
-        Ok(parts)
+        let paths: Vec<String> =
+            self.view.snapshot().differences(patched)?.into_iter().map(|(path, ..)| path).collect();
+        let mut all = Vec::new();
+        for language in self.languages_of(&paths) {
+            all.push(language.judge(patched).await?);
+        }
+        Ok(all.into_iter().reduce(combine).unwrap_or_else(|| Verification::without_tests(Status::Untested, NO_RUNNER)))
     }
 
-    /// Runs the tests that flipped again, to tell the patch's doing from chance.
-    ///
-    /// Doubt counts against the patch. A test is fixed only if it fails and passes again, and a
-    /// broken one is excused only if it is seen to pass and fail without the patch.
-    async fn confirm(&self, bench: &Bench, runs: &Runs<'_>, views: &Views, all: Selection<'_>) -> Result<Flips, Error> {
-        const TRIES_FOR_BROKEN: usize = 3;
-        let Flips { mut fixed, mut broken, mut flaky } = runs.flips();
-        let once_passed: Vec<String> =
-            broken.iter().filter(|id| runs.before.outcome(id) == Some(Outcome::Passed)).cloned().collect();
-        if !broken.is_empty() && once_passed.len() == broken.len() {
-            let only = Selection { only: Some(&once_passed), ..all };
-            let tries = try_join_all((0..TRIES_FOR_BROKEN).map(|_| bench.run(&self.view, only))).await?;
-            let passes = |id: &String| tries.iter().filter(|run| run.outcome(id) == Some(Outcome::Passed)).count();
-            (flaky, broken) = broken.into_iter().partition(|id| (1..TRIES_FOR_BROKEN).contains(&passes(id)));
+    /// Runs the tests of the languages of `paths` as they are, ahead of any patch. Says why patches
+    /// cannot be tested, if they can be in none of them.
+    pub async fn prepare(&self, paths: &[String]) -> Result<Option<String>, Error> {
+        let mut obstacles = Vec::new();
+        for language in self.languages_of(paths) {
+            obstacles.push(match language.ready().await? {
+                Ok((_, before)) => before.cut_short.as_deref().map(secrets::mask_text),
+                Err(reason) => Some(reason.to_owned()),
+            });
         }
-        if broken.is_empty() && !fixed.is_empty() {
-            // Waiting out a hang a second time would show nothing new.
-            let hung = |id: &String| runs.before.outcome(id) == Some(Outcome::Hung);
-            let quick: Vec<String> = fixed.iter().filter(|id| !hung(id)).cloned().collect();
-            let unpatched = if fixed.iter().any(|id| runs.is_added(id)) { &views.tests_alone } else { &self.view };
-            let (before, after) = tokio::try_join!(
-                bench.run(unpatched, Selection { only: Some(&quick), ..all }),
-                bench.run(&views.patched, Selection { only: Some(&fixed), ..all }),
-            )?;
-            let holds = |id: &String| {
-                (hung(id) || before.outcome(id).is_some_and(Outcome::is_failure))
-                    && after.outcome(id) == Some(Outcome::Passed)
+        Ok(obstacles.into_iter().reduce(Option::and).unwrap_or(Some(NO_RUNNER.into())))
+    }
+
+    /// Every test in every language as it is, and why any are missing.
+    pub async fn tests(&self) -> Result<(Vec<TestRecord>, Vec<String>), Error> {
+        let (mut records, mut obstacles) =
+            (Vec::new(), Vec::from_iter(self.languages.is_empty().then(|| NO_RUNNER.to_owned())));
+        for language in &self.languages {
+            let Ok((_, suite)) = language.ready().await?.inspect_err(|reason| obstacles.push(reason.to_string()))
+            else {
+                continue;
             };
-            let unsteady: Vec<String>;
-            (fixed, unsteady) = fixed.into_iter().partition(holds);
-            flaky.extend(unsteady);
+            obstacles.extend(suite.cut_short.as_deref().map(secrets::mask_text));
+            records.extend(suite.results.values().map(|test| TestRecord {
+                id: secrets::mask_text(&test.id),
+                outcome: match test.outcome {
+                    Outcome::Passed => "passed",
+                    Outcome::Skipped => "skipped",
+                    Outcome::Unsupported => "unsupported",
+                    Outcome::Failed | Outcome::Crashed | Outcome::Hung => "failed",
+                },
+                output: if test.outcome == Outcome::Passed { String::new() } else { secrets::mask_text(&test.output) },
+            }));
         }
-        Ok(Flips { fixed, broken, flaky })
+        Ok((records, obstacles))
     }
 }
 
-/// No test is expected to load these.
-fn is_prose(path: &str) -> bool {
-    let name = path.rsplit('/').next().unwrap_or(path).to_lowercase();
-    [".md", ".rst", ".adoc"].iter().any(|ending| name.ends_with(ending))
-        || (!name.ends_with(".py")
-            && ["readme", "changelog", "changes", "news", "license"].iter().any(|start| name.starts_with(start)))
-}
-
-struct Views {
-    patched: View,
-    without_tests: View,
-    tests_alone: View,
-}
-
-impl Views {
-    fn new(view: &View, patched: Snapshot, added_tests: &[String]) -> Result<Self, Error> {
-        let (mut without_tests, mut tests_alone) = (patched.clone(), view.snapshot().clone());
-        for path in added_tests {
-            // This fails only where the rest of the patch cleared the way, and the test then proves nothing.
-            let _ = tests_alone.edit(path, patched.read(path)?.map(Into::into));
-            let _ = without_tests.edit(path, None);
-        }
-        Ok(Self { patched: view.of(patched), without_tests: view.of(without_tests), tests_alone: view.of(tests_alone) })
+/// The judgement in two languages: the worse, unless both would propose the patch.
+fn combine(one: Verification, other: Verification) -> Verification {
+    let both_propose = one.status.is_proposed() && other.status.is_proposed();
+    let (mut kept, rest) = if (one.status >= other.status) == both_propose { (one, other) } else { (other, one) };
+    kept.fixed.extend(rest.fixed);
+    kept.broken.extend(rest.broken);
+    kept.unsupported.extend(rest.unsupported);
+    kept.flaky.extend(rest.flaky);
+    kept.denials.extend(rest.denials);
+    kept.output += &rest.output;
+    for (sum, more) in [(&mut kept.before, rest.before), (&mut kept.after, rest.after)] {
+        (sum.passed, sum.failed, sum.skipped) =
+            (sum.passed + more.passed, sum.failed + more.failed, sum.skipped + more.skipped);
     }
+    kept
 }

@@ -27,14 +27,23 @@ pub fn reviewer() -> Vec<u8> {
     built("palisade_test_guests.wasm")
 }
 
+pub fn runner() -> Vec<u8> {
+    built("runner.wasm")
+}
+
 pub fn command() -> Vec<u8> {
     built("command.wasm")
 }
 
 /// A reviewer with these items in its module, which runs `code`.
 pub fn reviewer_of(items: &str, code: &str) -> Vec<u8> {
+    component_of("", items, code)
+}
+
+/// The same, with `more` at the top of its component.
+pub fn component_of(more: &str, items: &str, code: &str) -> Vec<u8> {
     let text = format!(
-        r#"(component
+        r#"(component {more}
             (core module $m (memory (export "memory") 1) {items} (func (export "review") (result i32) {code} i32.const 0))
             (core instance $i (instantiate $m))
             (func (export "review") (result (result (error string))) (canon lift (core func $i "review") (memory (core memory $i "memory")))))"#

@@ -33,7 +33,13 @@ impl Turn {
         match self.text.split_once("# Your brief: ") {
             Some((_, brief)) => brief.lines().next().unwrap().to_lowercase().replace('.', "-"),
             None if self.text.starts_with("You lead a team") => "coordinator".into(),
+            None if self.text.starts_with("You test one finding") => "prover".into(),
             None if self.text.starts_with("You fix one finding") => "fixer".into(),
+            None if self.text.starts_with("You check one patch") => "checker".into(),
+            None if self.text.starts_with("You research") => "researcher".into(),
+            None if self.text.starts_with("You plan") => "planner".into(),
+            None if self.text.starts_with("You write one step") => "writer".into(),
+            None if self.text.starts_with("You answer a review") => "refiner".into(),
             None => "other".into(),
         }
     }

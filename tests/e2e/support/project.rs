@@ -18,22 +18,50 @@ fn shared(dir: &str) -> PathBuf {
 /// A command that inherits no variable, so no key, model address or CI setting.
 fn isolated(program: impl AsRef<std::ffi::OsStr>, home: &Path) -> Command {
     let mut command = Command::new(program);
-    command.env_clear().env("PATH", env::var_os("PATH").unwrap()).env("HOME", home).env("GIT_CONFIG_NOSYSTEM", "1");
+    command.env_clear().env("PATH", path()).env("HOME", home).env("GIT_CONFIG_NOSYSTEM", "1");
     command.env("PALISADE_CACHE_DIR", shared("cache")).env("XDG_STATE_HOME", shared("state"));
     command
 }
 
+/// Rust's toolchain comes first, so that no version manager needs the real home folder.
+fn path() -> std::ffi::OsString {
+    let (rust, conda) =
+        (Path::new(env!("CARGO")).parent().unwrap().to_owned(), super::root().join("target/tools/conda/bin"));
+    env::join_paths([rust].into_iter().chain(env::split_paths(&env::var_os("PATH").unwrap())).chain([conda])).unwrap()
+}
+
+/// Gives a command what package managers need to reach their index.
+pub fn with_package_managers(command: &mut Command) -> &mut Command {
+    let is_needed = |name: &str| {
+        let name = name.to_uppercase();
+        [
+            "HOME",
+            "PIP_",
+            "PYENV_",
+            "SSL_",
+            "REQUESTS_",
+            "NPM_CONFIG_",
+            "NODE_EXTRA",
+            "CARGO_HOME",
+            "CARGO_HTTP",
+            "RUSTUP_HOME",
+        ]
+        .iter()
+        .any(|start| name.starts_with(start))
+            || name.ends_with("_PROXY")
+    };
+    command.envs(env::vars().filter(|(name, _)| is_needed(name)))
+}
+
+/// Installs a runner. The command itself sees that this is done once.
+pub fn runner(name: &str) {
+    let mut command = isolated(env!("CARGO_BIN_EXE_palisade"), Path::new("/"));
+    Ran::of(with_package_managers(&mut command).args(["runner", "install", name])).expect(0);
+}
+
 pub fn python_runner() {
     static INSTALL: Once = Once::new();
-    INSTALL.call_once(|| {
-        let for_pip = |name: &str| {
-            ["PIP_", "PYENV_", "SSL_", "REQUESTS_"].iter().any(|start| name.starts_with(start))
-                || name.to_lowercase().ends_with("_proxy")
-        };
-        let mut command = isolated(env!("CARGO_BIN_EXE_palisade"), &env::home_dir().unwrap());
-        Ran::of(command.envs(env::vars().filter(|(name, _)| for_pip(name))).args(["runner", "install", "python"]))
-            .expect(0);
-    });
+    INSTALL.call_once(|| runner("python"));
 }
 
 pub struct Project {
@@ -148,6 +176,14 @@ impl Project {
             .args(if settings.contains("[routing") { &[][..] } else { &["--model", "test/model"] })
             .args(args)
             .env(StandIn::KEY_VARIABLE, StandIn::key());
+        command
+    }
+
+    /// Any command that takes a model, with `model` for every class.
+    pub fn with_model(&self, model: &StandIn, args: &[&str]) -> Command {
+        let mut command = self.command(args);
+        let config = self.file("model.toml", format!("{}[routing]\nstandard = ['test/model']", model.provider("test")));
+        command.env("PALISADE_CONFIG", config).env(StandIn::KEY_VARIABLE, StandIn::key());
         command
     }
 

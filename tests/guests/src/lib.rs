@@ -69,7 +69,10 @@ fn review() -> Result<()> {
         }
         "read-moved-hidden" => refused("a hidden file that was moved", std::fs::read("/repo/moved.txt")),
         "act-as-coordinator" => refused("dismissing", reviewers::dismiss("any", "because")),
-        "act-as-fixer" => refused("a workspace", Workspace::fork()),
+        "act-as-fixer" => {
+            refused("a workspace", Workspace::fork());
+            refused("a proof", palisade_sdk::proofs::try_test("test_x.py", ""));
+        }
         "ungranted" => {
             refused("the filesystem", std::fs::read("/repo/app.py"));
             refused("the change", change::files());

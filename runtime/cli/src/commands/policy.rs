@@ -7,13 +7,14 @@ use palisade_sandbox::policy::{Policy, Rights};
 use serde_json::{Map, Value, json};
 
 use crate::args::{self, Format};
+use crate::setup;
 
 /// Each key with its value and the file and table that gave it.
 type Rows = Vec<(&'static str, String, String)>;
 
 pub fn run(args::Policy::Show(args): args::Policy) -> Result<u8> {
     let mut settings = args.operator.settings()?;
-    let trusted = super::repository().and_then(|repo| Ok(repo.snapshot(&super::base(&repo, args.base.as_deref())?)?));
+    let trusted = setup::repository().and_then(|repo| Ok(repo.snapshot(&setup::base(&repo, args.base.as_deref())?)?));
     match trusted {
         Ok(trusted) => settings = settings.with_repository(&trusted)?,
         Err(error) if args.base.is_some() => return Err(error),
@@ -23,7 +24,7 @@ pub fn run(args::Policy::Show(args): args::Policy) -> Result<u8> {
     let policy = &settings.policy;
     let mut agents: Vec<(String, Role)> = team::built_in().into_iter().map(|agent| (agent.name, agent.role)).collect();
     for path in &args.agent {
-        agents.push((super::agent_name(path)?, Role::Reviewer));
+        agents.push((palisade_review::custom::name_of(path)?, Role::Reviewer));
     }
     policy.check_agent_names(&agents.iter().map(|(name, _)| name.as_str()).collect::<Vec<_>>())?;
     let agents: Vec<(String, Rows)> = agents

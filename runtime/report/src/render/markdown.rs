@@ -1,6 +1,6 @@
 //! The report as Markdown.
 
-use super::{coverage_summary, credit, evidence, findings_summary, fix_for, place, remarks, usage_summary};
+use super::{coverage_summary, credit, findings_summary, fix_evidence, fix_for, place, remarks, usage_summary};
 use crate::inert::{markdown_code, markdown_fence, markdown_line, markdown_text};
 use crate::{Finding, Report, Severity};
 
@@ -48,12 +48,23 @@ fn finding_markdown(report: &Report, finding: &Finding) -> String {
         out += &format!("{}\n", markdown_fence("", &lines));
     }
     out.extend([&finding.body].into_iter().chain(&finding.history).map(|text| markdown_text(text) + "\n"));
+    if let Some(proof) = &finding.proof {
+        out += &format!("**Test:** {}\n\n", markdown_line(&proof.summary()));
+        if proof.reproduced {
+            out += &format!(
+                "{}\n\n{}\n{}\n",
+                markdown_code(&proof.path),
+                markdown_fence("", &proof.test),
+                markdown_fence("", &proof.output)
+            );
+        }
+    }
     if let Some(fix) = fix_for(report, finding) {
         let verification = &fix.verification;
         let label =
             if verification.status.is_proposed() { "Proposed fix" } else { "A fix was tried and is not proposed" };
         out += &format!("**{label}: {}.** {}\n\n", verification.status, markdown_line(&verification.reason));
-        out.extend(evidence(verification).iter().map(|line| format!("- {}\n", markdown_line(line))));
+        out.extend(fix_evidence(fix).iter().map(|line| format!("- {}\n", markdown_line(line))));
         out.push('\n');
         if verification.status.is_proposed() {
             out += &format!("{}\n", markdown_fence("diff", &fix.patch));

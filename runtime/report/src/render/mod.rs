@@ -6,7 +6,7 @@ mod text;
 
 pub use markdown::markdown;
 pub use sarif::sarif;
-pub use text::{text, verification_text};
+pub use text::{repairs_text, text, verification_text};
 
 use crate::{Counts, Coverage, Finding, Fix, Report, Severity, Usage, Verification, count};
 
@@ -89,6 +89,14 @@ fn evidence(verification: &Verification) -> Vec<String> {
     }
     lines.extend(denials.iter().map(|denial| format!("tests were {denial}")));
     lines
+}
+
+/// A fix's evidence, with what it cannot be combined with.
+fn fix_evidence(fix: &Fix) -> Vec<String> {
+    let conflicts =
+        (!fix.conflicts.is_empty()).then(|| format!("conflicts with the fix for {}", fix.conflicts.join(", ")));
+    let checked = fix.checked.then(|| "read by a second agent".to_owned());
+    evidence(&fix.verification).into_iter().chain(checked).chain(conflicts).collect()
 }
 
 /// Everything besides findings that a reader should see, each under a label.

@@ -3,8 +3,8 @@
 use annotate_snippets::{AnnotationKind, Group, Level, Origin, Renderer, Snippet};
 use anstyle::{AnsiColor, Style};
 
-use super::{coverage_summary, credit, evidence, findings_summary, fix_for, remarks, usage_summary};
-use crate::{Finding, Fix, Report, Severity, Status, Verdict, Verification, inert};
+use super::{coverage_summary, credit, evidence, findings_summary, fix_evidence, fix_for, remarks, usage_summary};
+use crate::{Finding, Fix, Repairs, Report, Severity, Status, Verdict, Verification, inert};
 
 const GUTTER: &str = "   | ";
 const BOLD: Style = Style::new().bold();
@@ -26,8 +26,14 @@ pub fn text(report: &Report) -> String {
         for note in finding.history.iter().chain([&credit(finding)]) {
             out += &format!("   {DIM}= {}{DIM:#}\n", inert::line(note));
         }
+        if let Some(proof) = &finding.proof {
+            out += &format!("  {BOLD}test{BOLD:#} {}\n", inert::line(&proof.summary()));
+            if proof.reproduced {
+                out += &inert::block(&format!("{}:\n{}\n{}", proof.path, proof.test, proof.output), GUTTER);
+            }
+        }
         if let Some(fix) = fix_for(report, finding) {
-            out += &fix_text(fix);
+            out += &fix_text(fix, false);
         }
         out.push('\n');
     }
@@ -59,6 +65,32 @@ pub fn text(report: &Report) -> String {
     out + &format!("{DIM}{}{DIM:#}\n", usage_summary(&report.usage))
 }
 
+/// Renders the result of `palisade fix`.
+pub fn repairs_text(repairs: &Repairs) -> String {
+    let mut out = String::new();
+    for finding in &repairs.findings {
+        let place = if finding.path.is_empty() { String::new() } else { format!("{}, ", super::place(finding)) };
+        out += &format!(
+            "{BOLD}to fix{BOLD:#}: {} ({})\n",
+            inert::line(&finding.title),
+            inert::line(&format!("{place}id {}", finding.id))
+        );
+        let fix = repairs.fixes.iter().find(|fix| fix.finding == finding.id);
+        out += &fix.map_or("  no patch was made\n".into(), |fix| fix_text(fix, true));
+        out.push('\n');
+    }
+    for (label, remarks) in [("failed", &repairs.failures), ("note", &repairs.notes)] {
+        out.extend(remarks.iter().map(|remark| format!("{BOLD}{label:>10}{BOLD:#}  {}\n", inert::line(remark))));
+    }
+    let tested = repairs.fixes.iter().filter(|fix| fix.verification.status.is_proposed()).count();
+    let next = if tested > 0 { "; `palisade apply` writes them" } else { "" };
+    out + &format!(
+        "tested fixes for {tested} of {}{next}\n{DIM}{}{DIM:#}\n",
+        repairs.findings.len(),
+        usage_summary(&repairs.usage)
+    )
+}
+
 fn snippet(finding: &Finding) -> String {
     let level = match finding.severity {
         Severity::Critical => Level::ERROR.with_name("critical"),
@@ -86,10 +118,13 @@ fn snippet(finding: &Finding) -> String {
     Renderer::styled().render(&[group.element(snippet.annotation(span))]) + "\n"
 }
 
-fn fix_text(fix: &Fix) -> String {
-    let mut out = format!("  fix {}", judgement(&fix.verification));
-    if !fix.verification.status.is_proposed() {
-        return out + "   = not proposed\n";
+fn fix_text(fix: &Fix, shows_untested: bool) -> String {
+    let mut out = format!("  fix {}", judgement(&fix.verification, fix_evidence(fix)));
+    match fix.verification.status {
+        Status::Rejected => return out + "   = not proposed\n",
+        Status::Untested if !shows_untested => return out + "   = not proposed\n",
+        Status::Untested => out += "   = not proposed; `palisade apply --untested` applies it at your own risk\n",
+        Status::Verified | Status::NoRegression => {}
     }
     for line in fix.patch.lines().filter(|line| !line.starts_with("diff --git ")) {
         let style = match line.as_bytes().first() {
@@ -102,18 +137,18 @@ fn fix_text(fix: &Fix) -> String {
     out
 }
 
-fn judgement(verification: &Verification) -> String {
+fn judgement(verification: &Verification, evidence: Vec<String>) -> String {
     let style = bold(match verification.status {
         Status::Verified | Status::NoRegression => AnsiColor::Green,
         Status::Untested => AnsiColor::Yellow,
         Status::Rejected => AnsiColor::Red,
     });
-    let lines: String = evidence(verification).iter().map(|line| format!("   = {}\n", inert::line(line))).collect();
+    let lines: String = evidence.iter().map(|line| format!("   = {}\n", inert::line(line))).collect();
     format!("{style}{}{style:#}: {}\n{lines}", verification.status, inert::line(&verification.reason))
 }
 
 /// Renders the result of `palisade verify`.
 pub fn verification_text(verification: &Verification) -> String {
     let output = if verification.status.is_proposed() { "" } else { &verification.output };
-    inert::block(output, GUTTER) + &judgement(verification)
+    inert::block(output, GUTTER) + &judgement(verification, evidence(verification))
 }

@@ -108,12 +108,16 @@ impl host::Findings for Host<'_> {
             .into_iter()
             .filter(|entry| agent.role != Role::Reviewer || entry.carried || entry.finding.agent == agent.name);
         let findings = entries.filter(|entry| !self.view.hides(&entry.finding.path)).map(|entry| {
-            let Finding { id, agent, severity, path, line, end_line, title, body, rule, basis, .. } =
+            let Finding { id, agent, severity, path, line, end_line, title, body, rule, basis, proof, .. } =
                 entry.finding.clone();
-            let extra = entry
-                .carried
-                .then(|| ("carried".to_owned(), entry.challenge.clone().unwrap_or_default()))
+            let carried = entry.carried.then(|| ("carried", entry.challenge.clone().unwrap_or_default()));
+            let proof = proof
+                .filter(|proof| proof.reproduced)
+                .map(|proof| [("proof-path", proof.path), ("proof-test", proof.test), ("proof-output", proof.output)]);
+            let extra = carried
                 .into_iter()
+                .chain(proof.into_iter().flatten())
+                .map(|(key, value)| (key.to_owned(), value))
                 .collect();
             wit::Finding {
                 id,

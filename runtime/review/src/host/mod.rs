@@ -7,6 +7,7 @@ mod change;
 mod codex;
 mod findings;
 mod model;
+mod proofs;
 mod reviewers;
 mod task;
 mod workspaces;
@@ -26,9 +27,12 @@ use palisade_sandbox::HostCalls;
 use palisade_sandbox::policy::{Capability, Rights};
 use tracing::Instrument;
 
+use crate::Outputs;
 use crate::agent::Job;
 use crate::context::Context;
 use crate::plan::parts::Piece;
+use crate::recording::Tape;
+use crate::team::Role;
 
 /// The host's side of one run of one agent.
 pub(crate) struct Host<'a> {
@@ -45,6 +49,9 @@ pub(crate) struct Host<'a> {
     /// Whether a request did not fit the model's context.
     pub overflowed: bool,
     pub awaits_model: bool,
+    pub outputs: Outputs,
+    tape: Tape,
+    key: String,
     run: usize,
     spent: HashMap<&'static str, u64>,
     conversations: Table<model::Conversation>,
@@ -53,8 +60,11 @@ pub(crate) struct Host<'a> {
 
 impl<'a> Host<'a> {
     pub(crate) fn new(context: &'a Arc<Context>, job: &'a Job, run: usize) -> Self {
-        let rights = context.settings.policy.agent(&job.agent.name);
+        let (rights, key) = (job.agent.rights(&context.settings.policy), job.key());
         Self {
+            outputs: Outputs::new(),
+            tape: context.recording.as_ref().map(|recording| recording.tape(&key)).unwrap_or_default(),
+            key,
             view: context.view(&rights.grants),
             session: context
                 .gateway
@@ -102,6 +112,10 @@ impl<'a> Host<'a> {
         Ok(())
     }
 
+    fn spend_test_run(&mut self) -> Answer<()> {
+        self.spend("test_runs", 1, self.rights.grants.test_runs, "test runs").map_err(|refusal| self.run_out(refusal))
+    }
+
     /// Makes of a refusal the end of the agent's work, so that the review is incomplete.
     fn run_out(&mut self, refusal: Failure) -> Failure {
         self.exhausted.get_or_insert_with(|| refusal.message.clone());
@@ -112,6 +126,11 @@ impl<'a> Host<'a> {
         if !self.job.agent.role.admits(capability) {
             return Err(
                 self.refuse(Denial::always(format!("the `{capability}` capability, which belongs to another role")))
+            );
+        }
+        if !self.job.agent.asks_for(capability) {
+            return Err(
+                self.refuse(Denial::always(format!("the `{capability}` capability, which it does not ask for")))
             );
         }
         if !self.rights.grants.capabilities.contains(&capability) {
@@ -145,9 +164,17 @@ impl HostCalls for Host<'_> {
             "change" | "codex" => Some(Capability::Change),
             "findings" => Some(Capability::Findings),
             // That there is no model is no secret, and an agent must be able to learn it.
-            "model" => self.session.is_some().then_some(Capability::Model),
+            "model" => self.context.has_model().then_some(Capability::Model),
             "reviewers" => Some(Capability::Reviewers),
-            "workspaces" => Some(Capability::Workspace),
+            // One capability covers both, and each has its own role.
+            interface @ ("proofs" | "workspaces")
+                if (interface == "proofs") != (self.job.agent.role == Role::Prover) =>
+            {
+                return palisade_contract::refusal(
+                    self.refuse(Denial::always(format!("`{interface}`, which belongs to another role"))),
+                );
+            }
+            "proofs" | "workspaces" => Some(Capability::Workspace),
             _ => None,
         };
         if let Err(refusal) = capability.map_or(Ok(()), |capability| self.require(capability)) {

@@ -69,6 +69,14 @@ impl Host<'_> {
         Ok(schema)
     }
 
+    /// An agent's own words as a model gets them.
+    fn worded(&self, text: &str) -> String {
+        match self.context.rewrite.as_ref().filter(|rewrite| rewrite.agent == self.job.agent.name) {
+            Some(rewrite) => mask_text(&text.replace(&rewrite.old, &rewrite.new)),
+            None => mask_text(text),
+        }
+    }
+
     fn push(&mut self, handle: Handle, message: Message) -> Answer<()> {
         self.growing(handle, message.bytes())?.request.messages.push(message);
         Ok(())
@@ -99,7 +107,7 @@ impl Host<'_> {
 impl host::Model for Host<'_> {
     async fn open(&mut self, class: wit::Class) -> Answer<Handle> {
         let class = [Class::Light, Class::Standard, Class::Deep][class as usize];
-        if self.session.is_none() {
+        if !self.context.has_model() {
             return Err(not_found("no model is in use"));
         }
         if !self.rights.grants.model_classes.contains(&class) {
@@ -118,12 +126,14 @@ impl host::Model for Host<'_> {
     }
 
     async fn instruct(&mut self, handle: Handle, text: String) -> Answer<()> {
-        self.before_sending(handle, text.len())?.system += &mask_text(&text);
+        let text = self.worded(&text);
+        self.before_sending(handle, text.len())?.system += &text;
         Ok(())
     }
 
     async fn offer_tool(&mut self, handle: Handle, tool: wit::Tool) -> Answer<()> {
-        let (name, schema) = (tool.name, self.schema(handle, &tool.schema)?);
+        let (name, description, schema) =
+            (tool.name, self.worded(&tool.description), self.schema(handle, &tool.schema)?);
         let tools =
             &mut self.before_sending(handle, 64 + name.len() + tool.description.len() + tool.schema.len())?.tools;
         let is_plain = (1..=64).contains(&name.len())
@@ -133,7 +143,7 @@ impl host::Model for Host<'_> {
                 "a conversation has up to 64 tools, each with its own name of up to 64 letters, digits, `_` and `-`",
             ));
         }
-        tools.push(Tool { name, description: mask_text(&tool.description), schema });
+        tools.push(Tool { name, description, schema });
         Ok(())
     }
 
@@ -153,7 +163,7 @@ impl host::Model for Host<'_> {
     }
 
     async fn say(&mut self, handle: Handle, text: String) -> Answer<()> {
-        self.push(handle, Message::User(mask_text(&text)))
+        self.push(handle, Message::User(self.worded(&text)))
     }
 
     async fn answer(&mut self, handle: Handle, id: String, text: String, is_error: bool) -> Answer<()> {
@@ -177,24 +187,16 @@ impl host::Model for Host<'_> {
         Ok(self
             .session
             .as_ref()
-            .map_or(0, |session| session.room(conversation.class))
+            .map_or(self.context.room(&self.job.agent.name, conversation.class), |session| {
+                session.room(conversation.class)
+            })
             .saturating_sub(conversation.bytes))
     }
 
     async fn send(&mut self, handle: Handle) -> Answer<wit::Reply> {
         self.spend("model_calls", 1, self.rights.grants.model_calls, "model calls")
             .map_err(|refusal| self.run_out(refusal))?;
-        let (conversation, session) =
-            (self.conversations.get(handle)?, self.session.as_mut().ok_or_else(|| not_found("no model is in use"))?);
-        self.awaits_model = true;
-        let result = session.send(conversation.class, &conversation.request).await;
-        self.awaits_model = false;
-        let reply = match result {
-            Ok(reply) => reply,
-            Err(error) => return Err(self.explain(error)),
-        };
-        self.read |= conversation.shows_change && reply.complete;
-
+        let (context, conversation) = (self.context, self.conversations.get(handle)?);
         let Request { system, tools, schema, messages } = &conversation.request;
         let opening =
             (conversation.recorded == 0).then(|| json!({ "system": system, "tools": tools, "schema": schema }));
@@ -202,13 +204,33 @@ impl host::Model for Host<'_> {
             "format": palisade_report::FORMAT,
             "agent": self.job.agent.name,
             "run": self.run,
+            "job": self.key,
             "conversation": handle,
             "class": conversation.class,
             "opening": opening,
             "messages": messages[conversation.recorded..],
-            "reply": reply,
-            "usage": reply.usage,
         });
+        mask_all(context, &mut entry);
+        self.awaits_model = true;
+        let result = match (&context.recording, &mut self.session) {
+            (Some(recording), _) => recording.play(&mut self.tape, &entry),
+            (None, Some(session)) => session.send(conversation.class, &conversation.request).await,
+            (None, None) => return Err(not_found("no model is in use")),
+        };
+        self.awaits_model = false;
+        let (usage, (key, mut value)) = match &result {
+            Ok(reply) => (reply.usage, ("reply", json!(reply))),
+            Err(error) => (Default::default(), ("error", json!(error))),
+        };
+        mask_all(context, &mut value);
+        (entry[key], entry["usage"]) = (value, json!(usage));
+        (context.observer)(Event::Exchange { run: self.run, usage, entry: &entry });
+        let reply = match result {
+            Ok(reply) => reply,
+            Err(error) => return Err(self.explain(error)),
+        };
+        self.read |= conversation.shows_change && reply.complete;
+
         // A model can call any name, and only the agent's own belong in a trace.
         let offered = |name: &str| tools.iter().find(|tool| tool.name == name).map_or("unknown", |tool| &tool.name);
         conversation.calls = reply
@@ -217,8 +239,6 @@ impl host::Model for Host<'_> {
             .map(|call| (call.id.clone(), tracing::info_span!("tool", tool = offered(&call.name))))
             .collect();
         conversation.recorded = messages.len() + 1;
-        mask_all(self.context, &mut entry);
-        (self.context.observer)(Event::Exchange { run: self.run, usage: reply.usage, entry: &entry });
 
         let calls = reply.calls.iter().map(|call| wit::ToolCall {
             id: call.id.clone(),

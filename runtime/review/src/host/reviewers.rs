@@ -17,7 +17,7 @@ impl host::Reviewers for Host<'_> {
         let ended = self.context.ended.lock().unwrap();
         let reviewers = self.context.agents.iter().filter(|agent| agent.role == Role::Reviewer).map(|agent| Reviewer {
             name: agent.name.clone(),
-            purpose: agent.purpose.into(),
+            purpose: agent.purpose.clone(),
             ran: ended.iter().any(|ended| ended.record.name == agent.name),
             extra: Vec::new(),
         });

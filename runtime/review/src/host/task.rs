@@ -1,10 +1,11 @@
 //! `task`: what a run is for.
 
 use palisade_change::secrets::mask_text;
+use palisade_contract::Answer;
 use palisade_contract::host::Task;
 use palisade_report::{Class, Tier, shorten};
 
-use super::Host;
+use super::{Host, invalid};
 use crate::Event;
 use crate::team::Role;
 
@@ -26,8 +27,19 @@ impl Task for Host<'_> {
             "generalist" => self.job.generalist.then(String::new),
             "focus" => self.job.focus.clone(),
             "finding" => self.job.finding.clone(),
+            "work" => self.job.work.as_deref().map(mask_text),
+            "brief" => agent.brief.clone(),
+            "test-edits" => self.context.fixes.get().filter(|fixes| fixes.allow_test_edits).map(|_| String::new()),
             _ => None,
         }
+    }
+
+    async fn output(&mut self, key: String, value: String) -> Answer<()> {
+        if key.len() > 64 || value.len() > 256 << 10 || (self.outputs.len() == 16 && !self.outputs.contains_key(&key)) {
+            return Err(invalid("a job has up to 16 outputs, of up to 256 KiB each"));
+        }
+        self.outputs.insert(key, mask_text(&value));
+        Ok(())
     }
 
     async fn status(&mut self, text: String) {

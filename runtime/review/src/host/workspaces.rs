@@ -7,7 +7,7 @@ use palisade_change::{Snapshot, View};
 use palisade_contract::Answer;
 use palisade_contract::host::{self, Handle};
 use palisade_contract::workspaces::TestResult;
-use palisade_report::Verification;
+use palisade_report::{Denial, Verification};
 
 use super::{Host, invalid, not_found, unavailable};
 
@@ -24,6 +24,11 @@ impl Host<'_> {
 
     fn edit(&mut self, handle: Handle, path: String, contents: Option<Vec<u8>>) -> Answer<()> {
         self.require_visible(&path)?;
+        if let Some(scope) = self.job.scope.as_ref().filter(|scope| !scope.contains(&path)) {
+            return Err(
+                self.refuse(Denial::always(format!("writing {path}, as the plan gives it only {}", scope.join(", "))))
+            );
+        }
         let size = contents.as_ref().map_or(0, |contents| contents.len() as u64);
         let replaced = self.workspaces.get(handle)?.written.get(&path).copied();
         let written = || self.workspaces.entries.values().flat_map(|workspace| workspace.written.values());
@@ -52,10 +57,10 @@ impl Host<'_> {
             Err(refusal) => Err(refusal.to_string()),
         };
         if !patch.as_ref().is_ok_and(|patch| fixes.has_tried(finding, patch)) {
-            self.spend("test_runs", 1, self.rights.grants.test_runs, "test runs")
-                .map_err(|refusal| self.run_out(refusal))?;
+            self.spend_test_run()?;
         }
-        let Verification { status, reason, fixed, broken, output, .. } = fixes.test(finding, patch, proposed).await;
+        let Verification { status, reason, fixed, broken, output, .. } =
+            fixes.test(context, self.job, patch, proposed).await;
         Ok(TestResult {
             status: status.to_string(),
             acceptable: status.is_proposed(),

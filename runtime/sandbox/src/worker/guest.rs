@@ -73,8 +73,11 @@ pub(super) async fn run(program: InstancePre<Guest>, spec: RunSpec, link: Link, 
     let limits = &spec.limits;
     let denials = Denials::default();
     let [stdout, stderr] = Output::pair(limits.output);
-    let wasi = WasiCtx::builder()
+    let mut wasi = WasiCtx::builder();
+    spec.seed.into_iter().for_each(|seed| super::repeatable::fix(&mut wasi, seed));
+    let wasi = wasi
         .args(&spec.args)
+        .envs(&spec.env)
         .stdout(stdout.clone())
         .stderr(stderr.clone())
         .allow_tcp(false)
@@ -98,14 +101,19 @@ pub(super) async fn run(program: InstancePre<Guest>, spec: RunSpec, link: Link, 
     store.limiter(|guest| &mut guest.memory);
     store.set_hostcall_fuel(limits.call_size.0 as usize);
     store.set_max_component_handles(limits.handles as usize);
+    let mut returned = false;
     let (outcome, denial) = tokio::select! {
-        result = call(&mut store, &program, &spec) => result.map_or_else(|error| explain(&error, limits), |outcome| (outcome, None)),
+        result = call(&mut store, &program, &spec) => {
+            returned = result.is_ok();
+            result.map_or_else(|error| explain(&error, limits), |outcome| (outcome, None))
+        }
         () = tokio::time::sleep(limits.time.0) => (Outcome::TimedOut, Some(Denial::new("time", format!("running for more than {}", limits.time)))),
         () = stalled(&filesystem, spec.journal.as_ref()) => (Outcome::TimedOut, None),
     };
     let (stdout, stderr) = (stdout.finish(&denials), stderr.finish(&denials));
     Finished {
         outcome,
+        returned,
         fuel: limits.fuel.saturating_sub(store.get_fuel().unwrap_or(0)),
         stdout,
         stderr,

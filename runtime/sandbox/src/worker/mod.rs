@@ -4,7 +4,9 @@ mod adapt;
 mod guest;
 mod limits;
 mod link;
+mod native;
 mod output;
+mod repeatable;
 pub(crate) mod wall;
 
 use std::collections::HashMap;
@@ -53,6 +55,9 @@ async fn start(extensions: &Extensions) -> Result<()> {
     let mut socket = Framed::new(tokio::net::UnixStream::from_std(socket)?, protocol::codec());
     let mut file = File::from(std::io::stdout().as_fd().try_clone_to_owned()?);
     let Setup { memory, job } = protocol::decode(&next_frame(&mut socket).await?)?;
+    if let Job::Native(command) = job {
+        return Ok(native::run(socket, *command, memory, file).await?);
+    }
 
     let prepare = || -> Result<_> {
         let code = if let Job::RunFile(path) = &job { Some(path.as_path()) } else { None };

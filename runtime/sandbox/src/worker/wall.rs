@@ -9,6 +9,8 @@ use std::path::Path;
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 
 use crate::protocol::Wall;
+#[cfg(target_os = "linux")]
+pub(super) use kernel::ALLOWED;
 
 /// Has the kernel kill this process when its parent goes. Safe between `fork` and `exec`.
 pub fn die_with_parent() {
@@ -35,7 +37,7 @@ pub(super) fn shed_inheritance() {
 /// Confines this process for good, as far as the kernel can. Until [`finish_loading`], it can
 /// still open `code`.
 pub(super) fn raise(memory: u64, code: Option<&Path>) -> Wall {
-    let layers = [resource_limits(memory), kernel::landlock(code), kernel::seccomp(true)];
+    let layers = [resource_limits(memory, 256), kernel::landlock(code), kernel::seccomp(true)];
     let missing: Vec<String> = layers.into_iter().filter_map(Result::err).collect();
     if missing.is_empty() { Wall::Up } else { Wall::Down(missing.join(", and ")) }
 }
@@ -45,8 +47,9 @@ pub(super) fn finish_loading() -> Result<(), String> {
     kernel::seccomp(false)
 }
 
-fn resource_limits(memory: u64) -> Result<(), String> {
-    let limits = [(Resource::Core, 0), (Resource::Data, memory), (Resource::Nofile, 256), (Resource::Fsize, 16 << 30)];
+pub(super) fn resource_limits(memory: u64, files: u64) -> Result<(), String> {
+    let limits =
+        [(Resource::Core, 0), (Resource::Data, memory), (Resource::Nofile, files), (Resource::Fsize, 16 << 30)];
     limits.into_iter().try_for_each(|(resource, limit)| {
         let limit = Some(getrlimit(resource).maximum.map_or(limit, |maximum| maximum.min(limit)));
         setrlimit(resource, Rlimit { current: limit, maximum: limit })
@@ -93,7 +96,7 @@ mod kernel {
     }
 
     #[rustfmt::skip]
-    const ALLOWED: &[libc::c_long] = &[
+    pub const ALLOWED: &[libc::c_long] = &[
         libc::SYS_read, libc::SYS_readv, libc::SYS_pread64, libc::SYS_recvfrom, libc::SYS_lseek,
         libc::SYS_write, libc::SYS_writev, libc::SYS_pwrite64, libc::SYS_sendto, libc::SYS_close, libc::SYS_fstat,
         libc::SYS_brk, libc::SYS_mmap, libc::SYS_mremap, libc::SYS_munmap, libc::SYS_mprotect, libc::SYS_madvise,

@@ -10,6 +10,7 @@ import json
 import os
 import sys
 import time
+import traceback
 from collections.abc import Generator
 from typing import Any
 
@@ -43,7 +44,7 @@ class Recorder:
         self.credited: set[str] = set()
         self.gap: str | None = None
         self.outcome, self.output = "passed", ""
-        self.called = False
+        self.called = self.own_fault = False
 
     def write(self, event: str, **fields: Any) -> None:
         data = f"{self.nonce}{self.encode({event: fields})}\n".encode()
@@ -107,31 +108,34 @@ class Recorder:
         self.write("start", id=item.nodeid)
         self.outcome, self.output, self.gap = "passed", "", None
         self.reach.test, started = item.nodeid, self.clock()
-        self.called = False
+        self.called = self.own_fault = False
         result = yield
         self.reach.test = None
         if self.outcome == "passed" and not self.called:
             self.outcome = "skipped"
-        loaded = []
-        if self.outcome == "passed":
-            conftests = [f"{parent}/conftest.py" for parent in item.path.parents]
-            packages = [f"{parent}/__init__.py" for parent in item.path.parents]
-            starts = [item.nodeid, str(item.path), *conftests, *packages]
-            loaded = self.reach.follow(starts, self.credited)
+        conftests = [f"{parent}/conftest.py" for parent in item.path.parents]
+        packages = [f"{parent}/__init__.py" for parent in item.path.parents]
+        starts = [item.nodeid, str(item.path), *conftests, *packages]
+        is_evidence = self.outcome == "failed" and self.only is not None
         self.write(
             "result",
             id=item.nodeid,
             outcome=self.outcome,
             output=_tail(self.output),
             seconds=max(self.clock() - started, 0),
-            loaded=loaded,
+            loaded=self.reach.follow(starts, self.credited) if self.outcome == "passed" else [],
+            reached=self.reach.follow(starts, set()) if is_evidence else [],
+            own_fault=self.own_fault,
             doctest=isinstance(item, pytest.DoctestItem),
         )
         return result
 
     @pytest.hookimpl(wrapper=True)
-    def pytest_runtest_makereport(self, call: pytest.CallInfo[None]) -> Generator[None, Any, Any]:
+    def pytest_runtest_makereport(
+        self, item: pytest.Item, call: pytest.CallInfo[None]
+    ) -> Generator[None, Any, Any]:
         error = call.excinfo.value if call.excinfo else None
+        self.own_fault |= _is_own_fault(error, str(item.path))
         # A doctest wraps what its example raised.
         self.gap = self.gap or gaps.explain(getattr(error, "exc_info", (None, error))[1])
         return (yield)
@@ -148,6 +152,14 @@ class Recorder:
         self.outcome = max(self.outcome, outcome, key=WORST_LAST.index)
         if report.failed:
             self.output += self.gap or f"{report.longreprtext}\n{report.capstdout}"
+
+
+def _is_own_fault(error: BaseException | None, test_file: str) -> bool:
+    """Whether the error is no assertion, and came of the test's lines and no others."""
+    if not isinstance(error, Exception) or isinstance(error, AssertionError):
+        return False
+    files = [frame.f_code.co_filename for frame, _ in traceback.walk_tb(error.__traceback__)]
+    return [file for file in files if file.startswith(f"{ROOT}/")][-1:] in ([], [test_file])
 
 
 def _tail(text: str) -> str:

@@ -1,19 +1,35 @@
 //! The Python runner: CPython and pytest as one component. Its own code is in `python/`.
 
-mod install;
-
 use std::path::Path;
-use std::sync::Arc;
 
-use bytes::Bytes;
 use futures::FutureExt;
 use futures::future::BoxFuture;
 use palisade_change::Folder;
-use palisade_sandbox::policy::Limits;
-use palisade_sandbox::{Entry, Mount, Program, Run, Tree};
+use palisade_sandbox::Tree;
 
-use crate::Error;
-use crate::runner::{FileRole, OneFile, Runner, Tools};
+use crate::component::{Component, sources};
+use crate::journaled::Journaled;
+use crate::runner::{Bench, FileRole, Project, Runner, Tools, file_name};
+use crate::{Error, Progress, toolchain};
+
+/// The runner's component.
+pub static PYTHON: Component = Component {
+    name: "python",
+    sources: sources!("../python/": "requirements.txt", "runner.wit", "app.py", "palisade_runner/__init__.py",
+        "palisade_runner/gaps.py", "palisade_runner/library.py", "palisade_runner/options.py",
+        "palisade_runner/posix.py", "palisade_runner/reach.py", "palisade_runner/script.py", "palisade_runner/suite.py"),
+    build: |dir, progress| build(dir, progress).boxed(),
+};
+
+async fn build(dir: &Path, progress: &Progress) -> Result<Vec<u8>, String> {
+    progress("fetching pytest and componentize-py");
+    let python = toolchain::pip_install(dir, "source/requirements.txt").await?;
+    progress("building CPython and pytest into a component");
+    let arguments = "--wit-path=source/runner.wit --world=runner componentize --python-path=source \
+                     --python-path=packages --output=runner.wasm app";
+    toolchain::componentize_py(&python, dir, &arguments.split(' ').collect::<Vec<_>>()).await?;
+    std::fs::read(dir.join("runner.wasm")).map_err(|error| error.to_string())
+}
 
 const CONFIGURATION: [&str; 10] = [
     "conftest.py",
@@ -30,8 +46,7 @@ const CONFIGURATION: [&str; 10] = [
 const FRAMEWORK: [&str; 6] = ["pytest", "_pytest", "pluggy", "unittest", "doctest", "palisade_runner"];
 const TEST_DIRS: [&str; 5] = ["test", "tests", "testdata", "test_data", "__snapshots__"];
 
-/// The Python runner.
-pub struct Python;
+pub(crate) struct Python;
 
 fn is_test_module(name: &str) -> bool {
     name.strip_suffix(".py").is_some_and(|stem| stem.starts_with("test_") || stem.ends_with("_test"))
@@ -42,13 +57,13 @@ fn is_unittest_module(name: &str) -> bool {
     matches!(name, "test.py" | "tests.py")
 }
 
-fn file_name(path: &str) -> &str {
-    path.rsplit('/').next().unwrap_or(path)
-}
-
 impl Runner for Python {
-    fn name(&self) -> &'static str {
-        "python"
+    fn name(&self) -> &str {
+        PYTHON.name
+    }
+
+    fn owns(&self, path: &str) -> bool {
+        path.ends_with(".py")
     }
 
     fn role(&self, path: &str) -> FileRole {
@@ -93,35 +108,26 @@ impl Runner for Python {
         (has_tests || names().any(|name| name == "conftest.py" || name.contains("pytest."))).then(Vec::new)
     }
 
-    fn find_dependencies(&self, work_dir: &Path) -> Option<Folder> {
-        let root = Folder::open(work_dir).ok()?;
-        [".venv/lib", "venv/lib"].into_iter().find_map(|lib| {
-            let versions = root.list(lib).ok()?;
-            versions.iter().find_map(|version| root.subfolder(&format!("{lib}/{}/site-packages", version.name)).ok())
-        })
+    fn readiness<'a>(&'a self, tools: &'a Tools) -> BoxFuture<'a, Result<(), String>> {
+        async { PYTHON.readiness(tools) }.boxed()
     }
 
-    fn install<'a>(&'a self, tools: &'a Tools) -> BoxFuture<'a, Result<Program, Error>> {
-        install::install(tools).boxed()
+    fn install<'a>(&'a self, tools: &'a Tools) -> BoxFuture<'a, Result<(), Error>> {
+        async { PYTHON.install(tools).await.map(drop) }.boxed()
+    }
+
+    fn bench(&self, project: Project) -> BoxFuture<'_, Result<Box<dyn Bench>, Error>> {
+        async move {
+            let dependencies = project.installed(virtual_environment);
+            Ok(Journaled::component(PYTHON.install(&project.tools).await?, project, dependencies))
+        }
+        .boxed()
     }
 }
 
-/// The run of one Python file, with an empty `/scratch` as its working directory.
-pub async fn script(
-    tools: &Tools,
-    name: &str,
-    source: Bytes,
-    arguments: &[String],
-    limits: Limits,
-) -> Result<Run, Error> {
-    let file = OneFile { name: name.to_owned(), contents: source };
-    Ok(Run {
-        program: Python.install(tools).await?,
-        entry: Entry::Function("run".into()),
-        limits,
-        args: [&["python".into(), "script".into(), format!("/script/{name}")], arguments].concat(),
-        mounts: vec![Mount::read_only("script", Arc::new(file)), Mount::empty("scratch"), Mount::empty("tmp")],
-        preopen_root: true,
-        journal: None,
+fn virtual_environment(root: Folder) -> Option<Folder> {
+    [".venv/lib", "venv/lib"].into_iter().find_map(|lib| {
+        let versions = root.list(lib).ok()?;
+        versions.iter().find_map(|version| root.subfolder(&format!("{lib}/{}/site-packages", version.name)).ok())
     })
 }

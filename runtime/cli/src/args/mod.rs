@@ -1,10 +1,14 @@
 //! The command line.
 
+mod testing;
+
 use std::path::PathBuf;
 use std::time::Duration;
 
 use clap::{Args, Parser, Subcommand, ValueEnum};
 use palisade_review::settings::{ModelChoice, Settings};
+
+pub use testing::{Apply, Fix, Run, Runner, Testing, Verify};
 
 /// A code reviewer whose agents run in WebAssembly, and whose fixes are tested before you see them.
 #[derive(Parser)]
@@ -22,7 +26,13 @@ pub enum Command {
     Review(Box<Review>),
     /// Run the tests in WASI before and after a patch. Exits 1 if it is rejected, 3 if untested.
     Verify(Verify),
-    /// Run a WASI command or a Python file under a policy.
+    /// Repair failing tests, a linter's results or findings, or follow an instruction. Exits 1 unless all is repaired.
+    Fix(Fix),
+    /// Write fixes to the working tree, all or nothing.
+    Apply(Apply),
+    /// Take back the last `apply`.
+    Undo,
+    /// Run a WASI command, or a Python or JavaScript file, under a policy.
     Run(Run),
     /// Manage test runners.
     #[command(subcommand)]
@@ -62,7 +72,7 @@ impl Logging {
     }
 }
 
-#[derive(Args)]
+#[derive(Args, Clone, Default)]
 pub struct Operator {
     /// default, strict, permissive, or a policy file
     #[arg(long, value_name = "NAME|FILE")]
@@ -78,7 +88,7 @@ impl Operator {
     }
 }
 
-#[derive(Args)]
+#[derive(Args, Clone, Default)]
 pub struct Models {
     /// Use this model for every class, such as anthropic/claude-sonnet-5-6
     #[arg(long, value_name = "PROVIDER/NAME")]
@@ -98,7 +108,7 @@ impl Models {
     }
 }
 
-#[derive(Args)]
+#[derive(Args, Default)]
 pub struct Review {
     /// What the change is for [default: the CI's target branch, or the default branch]
     #[arg(long, value_name = "REV")]
@@ -106,11 +116,14 @@ pub struct Review {
     /// The end of the change [default: the working tree, with untracked files]
     #[arg(long, value_name = "REV")]
     pub head: Option<String>,
+    /// Review only what is staged, by default against HEAD
+    #[arg(long, conflicts_with = "head")]
+    pub staged: bool,
     #[command(flatten)]
     pub models: Models,
     #[command(flatten)]
     pub operator: Operator,
-    /// Add a reviewer: a Wasm component, which is named after its file
+    /// Add a reviewer: a Wasm component or a Markdown prompt, which is named after its file
     #[arg(long, value_name = "FILE")]
     pub agent: Vec<PathBuf>,
     /// Bring in a linter's results
@@ -119,7 +132,7 @@ pub struct Review {
     /// Try to fix findings, and propose the fixes that pass the tests
     #[arg(long)]
     pub fix: bool,
-    /// Installed packages that the tests need [default: those in .venv]
+    /// Installed packages that the tests need [default: the project's own]
     #[arg(long, value_name = "DIR")]
     pub deps: Option<PathBuf>,
     /// An earlier JSON report or kept run, so that only what changed since is read
@@ -137,53 +150,6 @@ pub struct Review {
     /// How to print the report
     #[arg(long, default_value = "text", ignore_case = true)]
     pub format: ReportFormat,
-}
-
-#[derive(Args)]
-pub struct Verify {
-    /// A unified diff against the working tree, or - for standard input
-    #[arg(long, value_name = "FILE")]
-    pub patch: PathBuf,
-    /// The test runner [default: detected]
-    #[arg(long, value_name = "NAME")]
-    pub runner: Option<String>,
-    /// Installed packages that the tests need [default: those in .venv]
-    #[arg(long, value_name = "DIR")]
-    pub deps: Option<PathBuf>,
-    #[command(flatten)]
-    pub operator: Operator,
-    /// Let the patch edit existing tests and their configuration; it is then at best no-regression
-    #[arg(long)]
-    pub allow_test_edits: bool,
-    /// How to print the result
-    #[arg(long, default_value = "text", ignore_case = true)]
-    pub format: Format,
-    /// Arguments for the test framework
-    #[arg(last = true, value_name = "TEST ARGUMENTS")]
-    pub arguments: Vec<String>,
-}
-
-#[derive(Args)]
-pub struct Run {
-    /// A WASI component, a preview-1 module, or a .py file
-    pub file: PathBuf,
-    #[command(flatten)]
-    pub operator: Operator,
-    /// How to print the result
-    #[arg(long, default_value = "text", ignore_case = true)]
-    pub format: Format,
-    /// Arguments for the program
-    #[arg(last = true)]
-    pub arguments: Vec<String>,
-}
-
-#[derive(Subcommand)]
-pub enum Runner {
-    /// Prepare a runner ahead of time. Does nothing if it is ready.
-    Install {
-        /// The runner: python
-        name: String,
-    },
 }
 
 #[derive(Subcommand)]
@@ -233,8 +199,9 @@ pub enum Format {
     Json,
 }
 
-#[derive(Clone, Copy, ValueEnum)]
+#[derive(Clone, Copy, Default, ValueEnum)]
 pub enum ReportFormat {
+    #[default]
     Text,
     Json,
     Markdown,

@@ -1,0 +1,33 @@
+//! `proofs`: the host runs a prover's test, and records what it saw itself.
+
+use palisade_contract::proofs::ProofResult;
+use palisade_contract::{Answer, host};
+
+use super::{Host, invalid, unavailable};
+
+/// A proof is for a person to read.
+const MAX_TEST: usize = 16 << 10;
+
+impl host::Proofs for Host<'_> {
+    async fn try_test(&mut self, path: String, contents: String) -> Answer<ProofResult> {
+        let (context, id) = (self.context, self.job.finding.clone().unwrap_or_default());
+        self.require_visible(&path)?;
+        if contents.len() > MAX_TEST {
+            return Err(invalid("a test can be at most 16 KiB"));
+        }
+        let subject = context.ledger.lock().unwrap().get(&id).map(|entry| entry.finding.path.clone());
+        let (fixes, subject) =
+            context.fixes.get().zip(subject).ok_or_else(|| unavailable("there is no finding to test"))?;
+        self.spend_test_run()?;
+        let proof =
+            fixes.verifier.prove(&path, &contents, &subject, &context.change.base).await.map_err(unavailable)?;
+        let result = ProofResult {
+            reproduced: proof.reproduced,
+            reason: proof.reason.clone(),
+            output: proof.output.clone(),
+            extra: Vec::new(),
+        };
+        context.ledger.lock().unwrap().attach(&id, proof);
+        Ok(result)
+    }
+}

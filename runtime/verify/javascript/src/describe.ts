@@ -1,0 +1,113 @@
+// `describe`, `it` and their hooks, as Jest, Vitest and Mocha have them.
+
+import { format, inspect } from "node:util";
+
+import { assert, countingAssertions, expect } from "./expect.ts";
+import { flavour } from "./snapshots.ts";
+import { type Action, Group, type Hook, type Running, SKIPPED, type Test, state, withCallback } from "./tree.ts";
+
+type Body = (...values: never[]) => unknown;
+type Marks = Pick<Test, "skip" | "only" | "fails">;
+type Declare = (name: string, marks: Marks, body: Body | undefined, values?: unknown[]) => void;
+
+/** Mocha's `this`, which hooks and tests share. */
+const shared = { timeout: () => shared, slow: () => shared, retries: () => shared, skip };
+
+function skip(): never {
+  if (state.running) state.running.skipped = true;
+  throw SKIPPED;
+}
+
+function onTestFinished(cleanup: Action): void {
+  state.running?.cleanups.push(cleanup);
+}
+
+/** Vitest passes a context where the others pass a function to call back. */
+function call(body: Body, running: Running, values?: unknown[]): unknown {
+  if (!flavour.isVitest) return withCallback(body, shared, values ?? []);
+  return Reflect.apply(body, undefined, values ?? [{ expect, skip, onTestFinished, task: { name: running.names.at(-1) } }]);
+}
+
+function title(template: string, row: unknown, index: number): string {
+  const values = Array.isArray(row) ? [...row] : [row];
+  const filled = template.replace(/%([sdifjop#%])/g, (mark, kind) => {
+    if (kind === "%" || kind === "#") return kind === "%" ? "%" : String(index);
+    return values.length === 0 ? mark : kind === "p" ? inspect(values.shift()) : format(mark, values.shift());
+  });
+  return filled.replace(/\$(\w+)/g, (mark, key) => (row && typeof row === "object" && key in row ? inspect(Reflect.get(row, key)) : mark));
+}
+
+function rowsOf(table: unknown[], cells: unknown[]): unknown[] {
+  if (!("raw" in table)) return table;
+  const headings = String(table[0]).split("|").map((heading) => heading.trim());
+  const row = (_: unknown, index: number) => Object.fromEntries(headings.map((heading, column) => [heading, cells[index * headings.length + column]]));
+  return Array.from({ length: cells.length / headings.length }, row);
+}
+
+function chain(declare: Declare, marks: Marks = {}): object {
+  const named = (name: unknown, rest: unknown[], values?: unknown[]) => {
+    const options = (rest.find((value) => value && typeof value === "object") ?? {}) as Marks;
+    const body = rest.find((value) => typeof value === "function") as Body | undefined;
+    declare(typeof name === "function" ? name.name : String(name), { ...options, ...marks }, body, values);
+    return shared;
+  };
+  const each = (spreads: boolean) => (table: unknown[], ...cells: unknown[]) => (name: string, ...rest: unknown[]) =>
+    rowsOf(table, cells).forEach((row, index) => named(title(String(name), row, index), rest, spreads && Array.isArray(row) ? row : [row]));
+  const more = (added: Marks) => chain(declare, { ...marks, ...added });
+  const modifiers: Record<string, () => unknown> = {
+    skip: () => more({ skip: true }),
+    todo: () => more({ skip: true }),
+    only: () => more({ only: true }),
+    fails: () => more({ fails: true }),
+    failing: () => more({ fails: true }),
+    concurrent: () => more({}),
+    sequential: () => more({}),
+    skipIf: () => (holds: unknown) => more(holds ? { skip: true } : {}),
+    runIf: () => (holds: unknown) => more(holds ? {} : { skip: true }),
+    each: () => each(true),
+    for: () => each(false),
+  };
+  const descriptors = Object.entries(modifiers).map(([name, get]) => [name, { get }]);
+  return Object.defineProperties((name: unknown, ...rest: unknown[]) => named(name, rest), Object.fromEntries(descriptors));
+}
+
+const declareTest: Declare = (name, marks, body, values) => {
+  const action = body && ((running: Running) => countingAssertions(() => call(body, running, values)));
+  state.group.members.push({ ...marks, name, action });
+};
+const declareGroup: Declare = (name, marks, body, values = []) =>
+  void state.group.members.push(new Group({ ...marks, name, action: () => body && Reflect.apply(body, shared, values) }));
+
+const hook = (kind: Hook) => (...values: unknown[]) => {
+  const [group, body] = [state.group, values.find((value) => typeof value === "function") as Body];
+  group.hooks[kind].push(async (running) => {
+    const cleanup = await call(body, running);
+    if (!flavour.isVitest || typeof cleanup !== "function" || !kind.startsWith("before")) return;
+    (kind === "beforeEach" ? running.cleanups : group.hooks.afterAll).push(() => cleanup());
+  });
+};
+
+/** Claims about types hold or fail in the compiler, which does not run here. */
+const anything: object = new Proxy(() => {}, { get: (_, key) => (key === "then" ? undefined : anything), apply: () => anything });
+
+const [test, describe] = [chain(declareTest), chain(declareGroup)];
+
+export const globals = {
+  test,
+  it: test,
+  describe,
+  suite: describe,
+  context: describe,
+  xit: chain(declareTest, { skip: true }),
+  xtest: chain(declareTest, { skip: true }),
+  xdescribe: chain(declareGroup, { skip: true }),
+  expect,
+  beforeAll: hook("beforeAll"),
+  afterAll: hook("afterAll"),
+  before: hook("beforeAll"),
+  after: hook("afterAll"),
+  beforeEach: hook("beforeEach"),
+  afterEach: hook("afterEach"),
+};
+
+export const vitestOnly = { assert, onTestFinished, expectTypeOf: anything, assertType: anything };

@@ -1,0 +1,49 @@
+// The `expect` of Jest and Vitest.
+
+import {
+  ASYMMETRIC_MATCHERS_OBJECT,
+  type ExpectStatic,
+  GLOBAL_EXPECT,
+  JestAsymmetricMatchers,
+  JestChaiExpect,
+  JestExtend,
+  addCustomEqualityTesters,
+  customMatchers,
+  getState,
+  setState,
+} from "@vitest/expect";
+import * as chai from "chai";
+
+import { snapshotMatchers } from "./snapshots.ts";
+
+[JestExtend, JestChaiExpect, JestAsymmetricMatchers].forEach((plugin) => chai.use(plugin));
+
+let calls = 0;
+let wanted: ((calls: number) => boolean) | undefined;
+
+const plain = (value: unknown, message?: string) => (calls++, chai.expect(value, message));
+const extend = (matchers: object): unknown => Reflect.apply(Reflect.get(chai.expect, "extend"), chai.expect, [expect, matchers]);
+
+export const expect = Object.assign(plain, chai.expect, Reflect.get(globalThis, ASYMMETRIC_MATCHERS_OBJECT), {
+  extend,
+  soft: plain,
+  addEqualityTesters: addCustomEqualityTesters,
+  getState: () => getState(expect),
+  assertions: (count: number) => void (wanted = (calls) => calls === count),
+  hasAssertions: () => void (wanted = (calls) => calls > 0),
+  unreachable: (message?: string) => chai.assert.fail(`expected ${message ?? "this"} not to be reached`),
+}) as ExpectStatic;
+
+Object.defineProperty(globalThis, GLOBAL_EXPECT, { value: expect });
+setState({ assertionCalls: 0 }, expect);
+extend({ ...customMatchers, ...snapshotMatchers });
+
+export const { assert } = chai;
+
+/** Runs a test's body, and holds it to the number of assertions that it announced. */
+export async function countingAssertions(body: () => unknown): Promise<void> {
+  [calls, wanted] = [0, undefined];
+  await body();
+  const check = wanted as ((calls: number) => boolean) | undefined;
+  if (check?.(calls) === false) assert.fail(`the test made ${calls} assertions, which is not what it announced`);
+}

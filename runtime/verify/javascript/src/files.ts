@@ -1,0 +1,57 @@
+// `node:fs` and `node:path`, with a working directory, which WASI lacks.
+
+import type * as Fs from "node:fs";
+import nodePath from "node:path";
+import { fileURLToPath } from "node:url";
+import { RealFSProvider, create } from "node:vfs";
+
+import { lacking } from "./gaps.ts";
+import { system } from "./process.ts";
+
+const { posix } = nodePath;
+const resolve = (...steps: string[]): string => posix.resolve(system.directory, ...steps);
+
+export const path = { ...posix, resolve, relative: (from: string, to: string) => posix.relative(resolve(from), resolve(to)) };
+
+let root: typeof Fs | undefined;
+
+/** The filesystem under absolute paths. It cannot be opened while the component is being built. */
+export const disk = (): typeof Fs => (root ??= create(new RealFSProvider("/")));
+
+export const watcher = { onOpen: (file: string): void => void file };
+
+export function kindOf(file: string): "file" | "folder" | undefined {
+  if (!disk().existsSync(file)) return undefined;
+  return disk().statSync(file).isDirectory() ? "folder" : "file";
+}
+
+export const readText = (file: string): string => disk().readFileSync(file, "utf8").replace(/^\uFEFF/, "");
+
+function rooted(holder: () => object, name: string): object {
+  const cached = new Map<string | symbol, unknown>();
+  const member = (key: string) => {
+    const value: unknown = Reflect.get(holder(), key);
+    if (key === "promises") return promises;
+    if (value === undefined) return /^(__esModule|then|default)$/.test(key) ? undefined : lacking(`${name}.${key}`);
+    if (typeof value !== "function") return value;
+    const paths = /^(rename|copyFile|cp|link)/.test(key) ? 2 : 1;
+    return (...values: unknown[]) => {
+      const absolute = values.map((given, index) => {
+        if (index >= paths || !(typeof given === "string" || given instanceof URL)) return given;
+        const file = given instanceof URL ? fileURLToPath(given) : resolve(given);
+        watcher.onOpen(file);
+        return file;
+      });
+      return value.apply(holder(), absolute);
+    };
+  };
+  const get = (target: object, key: string | symbol) => {
+    if (typeof key === "symbol" || Object.hasOwn(target, key)) return Reflect.get(target, key);
+    if (!cached.has(key)) cached.set(key, member(key));
+    return cached.get(key);
+  };
+  return new Proxy({}, { get });
+}
+
+export const promises: object = rooted(() => disk().promises, "fs.promises");
+export const fs: object = rooted(disk, "fs");

@@ -1,0 +1,63 @@
+// Node's globals and built-in modules, as far as WASI allows them.
+
+import assert from "node:assert";
+import asyncHooks from "node:async_hooks";
+import buffer from "node:buffer";
+import crypto from "node:crypto";
+import channels from "node:diagnostics_channel";
+import events from "node:events";
+import querystring from "node:querystring";
+import stream from "node:stream";
+import streamPromises from "node:stream/promises";
+import decoder from "node:string_decoder";
+import url from "node:url";
+import util from "node:util";
+
+import { fs, path, promises } from "./files.ts";
+import { absentModule, lacking } from "./gaps.ts";
+import { newConsole, process } from "./process.ts";
+import { timerPromises, timers } from "./timers.ts";
+
+const ABSENT =
+  "child_process cluster constants dgram dns dns/promises domain http http2 https inspector net readline readline/promises repl sqlite stream/consumers stream/web tls v8 vm worker_threads zlib";
+
+// Code under test must not be able to blunt an assertion.
+[assert, assert.strict].forEach((functions) => Object.freeze(functions));
+
+export const builtIn: Record<string, unknown> = {
+  ...Object.fromEntries(ABSENT.split(" ").map((name) => [name, absentModule(name)])),
+  assert,
+  "assert/strict": assert.strict,
+  async_hooks: asyncHooks,
+  buffer,
+  crypto,
+  diagnostics_channel: channels,
+  events,
+  fs,
+  "fs/promises": promises,
+  os: { EOL: "\n", platform: () => "linux", tmpdir: () => "/tmp", homedir: () => "/tmp", release: () => "", cpus: () => [] },
+  path,
+  "path/posix": path,
+  perf_hooks: { performance },
+  process,
+  querystring,
+  stream,
+  "stream/promises": streamPromises,
+  string_decoder: decoder,
+  timers,
+  "timers/promises": timerPromises,
+  tty: { isatty: () => false },
+  url,
+  util,
+  "util/types": util.types,
+};
+
+export function installGlobals(): void {
+  const console = (builtIn.console = newConsole());
+  const own = { ...timers, process, console, Buffer: buffer.Buffer, global: globalThis, fetch: lacking("fetch") };
+  for (const [name, value] of Object.entries(own)) {
+    Object.defineProperty(globalThis, name, { value, writable: true, configurable: true });
+  }
+  // V8 has this, and much code calls it unasked.
+  Error.captureStackTrace ??= (error: object) => void Reflect.set(error, "stack", new Error().stack);
+}

@@ -1,0 +1,95 @@
+// The `jest` and `vi` objects.
+
+import { fn, isMockFunction, mocks, spyOn } from "@vitest/spy";
+
+import { clock } from "./clock.ts";
+import { kindOf, path } from "./files.ts";
+import { Gap, lacking } from "./gaps.ts";
+import type { Loader } from "./loader.ts";
+import { process } from "./process.ts";
+
+const stubs: (() => void)[] = [];
+
+function stub(holder: object, name: string, value: unknown): void {
+  const before = Object.getOwnPropertyDescriptor(holder, name);
+  stubs.push(() => (before ? Object.defineProperty(holder, name, before) : Reflect.deleteProperty(holder, name)));
+  Object.defineProperty(holder, name, { value, writable: true, configurable: true, enumerable: true });
+}
+
+const unstub = (): void => stubs.splice(0).reverse().forEach((restore) => restore());
+
+export const everyMock = {
+  clearAllMocks: (): void => mocks.forEach((mock) => mock.mockClear()),
+  resetAllMocks: (): void => mocks.forEach((mock) => mock.mockReset()),
+  restoreAllMocks: (): void => mocks.forEach((mock) => mock.mockRestore()),
+};
+
+/** Undoes what one test file did, before the next. */
+export function forgetMocks(): void {
+  everyMock.restoreAllMocks();
+  mocks.clear();
+  clock.useRealTimers();
+  unstub();
+}
+
+function automatic(value: unknown, depth = 0): unknown {
+  if (depth > 3 || value === null || (typeof value !== "object" && typeof value !== "function")) return value;
+  if (Array.isArray(value)) return [];
+  const members = (holder: object) => Object.fromEntries(Object.entries(holder).map(([key, member]) => [key, automatic(member, depth + 1)]));
+  const mock = Object.assign(typeof value === "function" ? fn() : {}, members(value));
+  if (typeof value === "function") {
+    const methods = Object.getOwnPropertyNames(value.prototype ?? {}).filter((name) => name !== "constructor");
+    methods.forEach((name) => Reflect.set(Reflect.get(mock, "prototype"), name, fn()));
+  }
+  return Object.assign(mock, Reflect.get(value, "__esModule") ? { __esModule: true } : {});
+}
+
+export function mocking(loader: Loader, file: string, isVitest: boolean): object {
+  const actual = (specifier: string) => loader.actual(specifier, file);
+  const identify = (specifier: string) => {
+    try {
+      return loader.identify(specifier, file);
+    } catch {
+      return specifier;
+    }
+  };
+  const mock = (specifier: string, factory?: (original: () => unknown) => unknown) => {
+    const id = identify(specifier);
+    const manual = `${path.dirname(id)}/__mocks__/${path.basename(id)}`;
+    const make = () => {
+      if (typeof factory !== "function") return id.startsWith("/") && kindOf(manual) ? actual(manual) : automatic(actual(specifier));
+      const made = factory(async () => actual(specifier));
+      if (made instanceof Promise) throw new Gap("a mock with an asynchronous factory is not available here");
+      return isVitest ? { __esModule: true, ...(made as object) } : made;
+    };
+    let made: { exports: unknown } | undefined;
+    loader.mocks.set(id, () => (made ??= { exports: make() }).exports);
+    return api;
+  };
+  const unmock = (specifier: string) => void loader.mocks.delete(identify(specifier));
+  const api: object = {
+    ...clock,
+    ...everyMock,
+    fn,
+    spyOn,
+    isMockFunction,
+    mock,
+    doMock: mock,
+    unmock,
+    doUnmock: unmock,
+    dontMock: unmock,
+    mocked: (value: unknown) => value,
+    requireActual: actual,
+    requireMock: (specifier: string) => loader.require(specifier, file),
+    importActual: async (specifier: string) => actual(specifier),
+    resetModules: () => loader.modules.clear(),
+    hoisted: (factory: () => unknown) => factory(),
+    stubGlobal: (name: string, value: unknown) => stub(globalThis, name, value),
+    stubEnv: (name: string, value: string) => stub(process.env, name, value),
+    unstubAllGlobals: unstub,
+    unstubAllEnvs: unstub,
+    setTimeout() {},
+    setConfig() {},
+  };
+  return new Proxy(api, { get: (target, key) => Reflect.get(target, key) ?? lacking(`jest.${String(key)}`) });
+}

@@ -1,0 +1,61 @@
+// Compares values with stored snapshots. None is ever written: a missing one fails, as in CI.
+
+import { format, plugins } from "@vitest/pretty-format";
+
+import { kindOf, path, readText, watcher } from "./files.ts";
+import { state } from "./tree.ts";
+
+const stored = new Map<string, Record<string, string>>();
+const counts = new WeakMap<object, Map<string, number>>();
+
+export const flavour = { isVitest: false };
+
+function lookUp(hint?: string): string | undefined {
+  const file = `${path.dirname(state.file)}/__snapshots__/${path.basename(state.file)}.snap`;
+  const snapshots = stored.get(file) ?? {};
+  if (!stored.has(file) && kindOf(file)) new Function("exports", readText(file))(snapshots);
+  stored.set(file, snapshots);
+  watcher.onOpen(file);
+  const running = state.running ?? { names: [] };
+  const seen = counts.get(running) ?? new Map<string, number>();
+  const [joint, beforeHint] = flavour.isVitest ? [" > ", " > "] : [" ", ": "];
+  const name = running.names.join(joint) + (hint ? beforeHint + hint : "");
+  counts.set(running, seen.set(name, (seen.get(name) ?? 0) + 1));
+  return snapshots[`${name} ${seen.get(name)}`];
+}
+
+function unindent(text: string): string {
+  const indent = /^\n([ \t]*)/.exec(text)?.[1] ?? "";
+  return text.replaceAll(`\n${indent}`, "\n");
+}
+
+function compare(value: unknown, expected: string | undefined) {
+  const shown = (printBasicPrototype: boolean) =>
+    format(value, { escapeRegex: true, escapeString: printBasicPrototype, printFunctionName: false, printBasicPrototype, plugins: [plugins.AsymmetricMatcher] })
+      .replace(/\r\n?/g, "\n")
+      .trim();
+  // Jest wrote `Object {` before its version 29.
+  const pass = [false, true].some((older) => shown(older) === expected?.trim());
+  return { pass, message: () => `the snapshot is\n${expected ?? "missing"}\nand the value is\n${shown(false)}` };
+}
+
+function thrownBy(action: unknown): unknown {
+  let thrown = action;
+  if (typeof action === "function") {
+    try {
+      action();
+      thrown = undefined;
+    } catch (error) {
+      thrown = error;
+    }
+  }
+  if (thrown === undefined) throw new Error("the function did not throw");
+  return flavour.isVitest ? thrown : (thrown as Error).message;
+}
+
+export const snapshotMatchers = {
+  toMatchSnapshot: (value: unknown, hint?: string) => compare(value, lookUp(hint)),
+  toMatchInlineSnapshot: (value: unknown, text?: string) => compare(value, text && unindent(text)),
+  toThrowErrorMatchingSnapshot: (action: unknown, hint?: string) => compare(thrownBy(action), lookUp(hint)),
+  toThrowErrorMatchingInlineSnapshot: (action: unknown, text?: string) => compare(thrownBy(action), text && unindent(text)),
+};

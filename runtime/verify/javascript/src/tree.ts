@@ -1,0 +1,108 @@
+// The tests of one file, whichever framework declared them.
+
+import { format, inspect } from "node:util";
+
+import { loop, realClear, realTimeout } from "./timers.ts";
+
+export type Action = (context: Running) => unknown;
+export type Hook = "beforeAll" | "afterAll" | "beforeEach" | "afterEach";
+
+/** Frameworks allow 5 seconds by default, and the engine here is many times slower than theirs. */
+const TIME_LIMIT = 9000;
+
+export interface Test {
+  name: string;
+  action?: Action;
+  skip?: boolean;
+  only?: boolean;
+  /** It is expected to fail. */
+  fails?: boolean;
+}
+
+export class Group {
+  readonly members: (Test | Group)[] = [];
+  readonly hooks: Record<Hook, Action[]> = { beforeAll: [], afterAll: [], beforeEach: [], afterEach: [] };
+  readonly test: Test;
+
+  constructor(test: Test) {
+    this.test = test;
+  }
+
+  hasOnly(): boolean {
+    return this.members.some((member) => (member instanceof Group ? member.test.only || member.hasOnly() : member.only));
+  }
+}
+
+/** A test while it runs. */
+export class Running {
+  readonly errors: unknown[] = [];
+  /** The names of its subtests that failed. */
+  readonly failedParts: string[] = [];
+  readonly cleanups: Action[] = [];
+  /** What must end before it does. */
+  readonly pending: Promise<unknown>[] = [];
+  skipped = false;
+  readonly names: string[];
+
+  constructor(names: string[]) {
+    this.names = names;
+  }
+
+  /** Runs `action`, and keeps its error. */
+  async attempt(action: Action): Promise<void> {
+    const outer = loop.onError;
+    let timer;
+    try {
+      await new Promise((resolve, reject) => {
+        loop.onError = reject;
+        timer = realTimeout(() => reject(new Error("it never finished")), TIME_LIMIT);
+        Promise.resolve(action(this)).then(resolve, reject);
+      });
+    } catch (error) {
+      if (error !== SKIPPED) this.errors.push(error);
+    } finally {
+      loop.onError = outer;
+      realClear(timer);
+    }
+  }
+
+  async finish(): Promise<void> {
+    while (this.pending.length > 0) await this.attempt(() => this.pending.shift());
+    for (const cleanup of this.cleanups.splice(0)) await this.attempt(cleanup);
+  }
+}
+
+/** Thrown to end a test that skips itself. */
+export const SKIPPED = Symbol("skipped");
+
+/** Where declarations go, and what is running. */
+export const state: { file: string; group: Group; running?: Running } = { file: "", group: new Group({ name: "" }) };
+
+/** Runs the bodies of the groups in `group`, which declare their members. */
+export async function collect(group: Group): Promise<void> {
+  for (const member of group.members.filter((member) => member instanceof Group)) {
+    state.group = member;
+    await member.test.action?.(new Running([]));
+    await collect(member);
+  }
+}
+
+/** Waits for a function that calls back, if `body` takes more parameters than it is given. */
+export function withCallback(body: (...values: never[]) => unknown, self: unknown, values: unknown[]): unknown {
+  const call = (...more: unknown[]): unknown => Reflect.apply(body, self, [...values, ...more]);
+  if (body.length <= values.length) return call();
+  return new Promise((resolve, reject) => {
+    const done = (error?: unknown) => (error ? reject(error) : resolve(undefined));
+    Promise.resolve(call(Object.assign(done, { fail: reject }))).catch(reject);
+  });
+}
+
+/** The project's files in an error's stack, innermost first. */
+export function framesOf(error: unknown): string[] {
+  return [...(error instanceof Error ? String(error.stack) : "").matchAll(/@(\/(?:work|script)\/.*)/g)].map((frame) => frame[1]);
+}
+
+export function describeError(error: unknown): string {
+  if (!(error instanceof Error)) return `thrown: ${inspect(error)}`;
+  return [format("%s: %s", error.name, error.message), ...framesOf(error).slice(0, 8)].join("\n    at ");
+}

@@ -1,0 +1,107 @@
+//! Findings that come with a failing test.
+
+use crate::support::*;
+
+const CALC: &str =
+    "def mean(values):\n    return sum(values) / len(values)\n\ndef first(values):\n    return values[1]\n";
+const MEAN: &str = "import calc\ndef test_mean():\n    assert calc.mean([2, 4]) == 3\n";
+
+/// The change breaks `mean`, and `first` was always wrong. No test notices either.
+fn project() -> Project {
+    python_runner();
+    let project = Project::new(&[
+        ("calc.py", CALC),
+        ("test_calc.py", "import calc\ndef test_zero():\n    assert calc.mean([0]) == 0\n"),
+    ]);
+    project.replace("calc.py", "len(values)", "(len(values) + 1)");
+    project
+}
+
+/// Its coordinator tries to drop the finding, and its fixer makes the true fix.
+fn model(path: &'static str, test: &'static str, drops: bool) -> StandIn {
+    StandIn::new(move |turn| match (turn.agent().as_str(), turn.step) {
+        ("quality", _) => finish(vec![finding("calc.py", 2, "critical", "Too small")]),
+        ("prover", 0) => call("try_test", json!({ "path": path, "contents": test })),
+        ("coordinator", 0) if drops => {
+            call("drop_finding", json!({ "id": turn.id_of("Too small"), "reason": "Doubtful." }))
+        }
+        ("fixer", 0) => finish(vec![(
+            "edit_file",
+            json!({ "path": "calc.py", "old_text": "(len(values) + 1)", "new_text": "len(values)" }),
+        )]),
+        _ => done(),
+    })
+}
+
+#[test]
+fn a_finding_is_reproduced_outranks_the_coordinator_and_its_fix_is_verified_by_the_proof() {
+    let (project, model) = (project(), model("test_proof.py", MEAN, true));
+    let out = project.beside("out");
+    let report = project.review(&model, "", &["--fix", "--out", &out]).expect(1).json();
+    let (found, fix) = (&report["findings"][0], &report["fixes"][0]);
+    assert_eq!([&found["basis"], &found["proof"]["origin"], &found["proof"]["test"]], ["test", "introduced", MEAN]);
+    assert_has(&found["proof"]["output"], "assert 2.0 == 3");
+    assert_eq!((&fix["status"], &fix["fixed"]), (&json!("verified"), &json!(["test_proof.py::test_mean"])));
+    assert_has(&fix["patch"], "+++ b/test_proof.py");
+    assert_has(project.read(&format!("{out}/report.md")), "assert calc.mean([2, 4]) == 3");
+    assert_has(&model.take().iter().find(|turn| turn.is("fixer", 0)).unwrap().text, "assert 2.0 == 3");
+
+    // The proof holds for as long as the code is the same, and no longer.
+    assert_eq!(project.review(&model, "", &[]).json()["findings"], report["findings"]);
+    let later = project.write("other.py", "x = 1\n").review(&model, "", &[]).json();
+    assert!(
+        later["findings"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .all(|found| found["proof"].is_null() && found["basis"] == "opinion")
+    );
+}
+
+#[test]
+fn an_older_fault_is_marked_so() {
+    let report = project()
+        .review(&model("test_proof.py", "import calc\ndef test():\n    calc.first([7])\n", false), "", &["--fix"])
+        .json();
+    assert_eq!(report["findings"][0]["proof"]["origin"], "older");
+    assert_eq!(report["fixes"][0]["status"], "rejected");
+}
+
+#[test]
+fn a_test_that_shows_nothing_proves_nothing_and_the_finding_stays() {
+    for (path, test, reason) in [
+        ("test_proof.py", "import calc\ndef test():\n    assert calc.mean([0]) == 0\n", "passes"),
+        ("test_proof.py", "from calc import median\ndef test(): pass\n", "does not load"),
+        ("test_proof.py", "import calc\ndef test():\n    assert calc.median([1]) == 1\n", "a mistake of its own"),
+        ("test_proof.py", "def test():\n    assert False\n", "without loading the finding's file"),
+        ("test_proof.py", "import calc, threading\ndef test():\n    threading.Thread().start()\n", "WASI lacks"),
+        ("test_calc.py", MEAN, "must be a new file"),
+        ("conftest.py", MEAN, "must be a new file"),
+    ] {
+        let report = project().review(&model(path, test, false), "", &["--fix"]).expect(1).json();
+        let found = &report["findings"][0];
+        assert_eq!((&found["proof"]["reproduced"], &found["basis"]), (&json!(false), &json!("opinion")), "{test}");
+        assert_has(&found["proof"]["reason"], reason);
+        assert_eq!(report["fixes"][0]["status"], "no-regression");
+    }
+}
+
+#[test]
+fn fixes_that_cannot_go_together_are_marked() {
+    python_runner();
+    let rule = |id: &str, from: &str, to: &str| {
+        format!("## {id}: Rewrite\n- level: SHOULD\n- pattern: `{from}`\n- rewrite: `{to}`\n")
+    };
+    let codex =
+        [rule("R-1", "ONE = 1", "ONE = 0"), rule("R-2", "TWO = 1", "TWO = 0"), rule("R-3", "old", "new")].concat();
+    let test = "import a, b\ndef test():\n    assert a.ONE + b.TWO\n";
+    let conflicts = |a: &str, b: &str| {
+        let project = Project::new(&[(".palisade/codex/r.md", &codex), ("test_it.py", test)]);
+        let fixes = project.write("a.py", a).write("b.py", b).rules(&["--fix"])["fixes"].clone();
+        assert!(each(&fixes, "status").iter().all(|status| status == "no-regression"));
+        fixes.as_array().unwrap().iter().map(|fix| fix["conflicts"].as_array().unwrap().len()).collect::<Vec<_>>()
+    };
+    assert_eq!(conflicts("ONE = 1\n", "TWO = 2 # old\n"), [0, 0]);
+    assert_eq!(conflicts("ONE = 1 # old\n", "TWO = 2 # old\n"), [1, 1, 0]);
+    assert_eq!(conflicts("ONE = 1\n", "TWO = 1\n"), [1, 1]);
+}
