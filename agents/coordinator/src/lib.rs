@@ -35,7 +35,7 @@ fn coordinate() -> Result<()> {
         let session = Session::new(include_str!("../prompt.md"), &opening)
             .inline(paths.iter().map(|path| path.to_string()).collect());
         let session = session.tool(tools::read_file(tools::read_head)).tool(tools::read_diff()).tool(tools::search());
-        session.tool(spawn_reviewers()).tool(merge()).tool(regrade()).tool(dismiss()).run()?;
+        session.tool(spawn_reviewers()).tool(merge()).tool(regrade()).tool(dismiss()).tool(uphold()).run()?;
     }
     Ok(())
 }
@@ -77,7 +77,7 @@ fn describe(finding: &Finding) -> String {
     let challenge = finding
         .carried()
         .filter(|reason| !reason.is_empty())
-        .map(|reason| format!("A reviewer says it is fixed: {reason:?}\n"));
+        .map(|reason| format!("Challenged: {reason:?}\n"));
     let body: String = body
         .lines()
         .filter(|_| !finding.established || finding.proof().is_some())
@@ -124,6 +124,17 @@ fn regrade() -> Tool<'static> {
     .required("severity", Kind::OneOf(&Severity::WORDS), "")
     .required("reason", Kind::Text, "")
     .acts_as("regrades")
+}
+
+fn uphold() -> Tool<'static> {
+    Tool::new("uphold_finding", "Tell a person who disputes a finding why it stands.", |arguments| {
+        let id = arguments.text("id")?;
+        let severity = findings::current()?.iter().find(|finding| finding.id == id).map_or(Severity::Suggestion, |finding| finding.severity);
+        reviewers::regrade(id, severity, arguments.text("reason")?).map(|()| "Upheld.".into())
+    })
+    .required("id", Kind::Text, "")
+    .required("reason", Kind::Text, "Answers their point, from the source.")
+    .acts_as("upheld")
 }
 
 fn dismiss() -> Tool<'static> {

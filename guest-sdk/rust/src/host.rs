@@ -43,7 +43,7 @@ impl std::str::FromStr for Severity {
 }
 
 impl Finding {
-    /// If it comes from an earlier review: why a reviewer thinks it fixed, which may be empty.
+    /// If it comes from an earlier review: what a reviewer or a person has against it, which may be empty.
     pub fn carried(&self) -> Option<&str> {
         self.fact("carried")
     }

@@ -4,6 +4,7 @@ use std::collections::{HashMap, HashSet};
 
 use bytes::Bytes;
 use gix::bstr::ByteSlice;
+use palisade_report::{DiffFile, DiffLine, shorten};
 
 use crate::hunks::{self, Hunk, Line, LineKind};
 use crate::snapshot::{Blob, Mode, Snapshot, is_binary};
@@ -147,6 +148,25 @@ impl Change {
     pub fn none(repo: &Repo, trusted: &str, tree: Snapshot) -> Result<Self> {
         let change = Self::with_tree(repo, trusted, Some(trusted), repo.snapshot(trusted)?)?;
         Ok(Self { base: tree.clone(), head: tree, is_working_tree: true, ..change })
+    }
+
+    /// Its hunks, with the text of those files for which `shows` holds.
+    pub fn diff(&self, shows: impl Fn(&str) -> bool) -> Vec<DiffFile> {
+        let file = |file: &ChangedFile| {
+            let (is_shown, mut lead) = (shows(&file.path) && shows(file.base_path()), 0);
+            let mut line = |line: &Line| {
+                let (old, new) = match line.kind {
+                    LineKind::Context => (line.number.checked_add_signed(-lead), Some(line.number)),
+                    LineKind::Added => (None, Some(line.number)),
+                    LineKind::Removed => (Some(line.number), None),
+                };
+                lead += i32::from(old.is_none()) - i32::from(new.is_none());
+                DiffLine { old, new, text: if is_shown { shorten(&line.text, 400) } else { String::new() } }
+            };
+            let hunks = file.hunks.iter().map(|hunk| hunk.lines.iter().map(&mut line).collect()).collect();
+            DiffFile { path: secrets::mask_text(&file.path), old_path: file.old_path.as_deref().map(secrets::mask_text), hunks }
+        };
+        self.files.iter().map(file).collect()
     }
 
     /// The changed file at `path`.

@@ -51,6 +51,8 @@ fn run(cli: Cli) -> anyhow::Result<u8> {
         tokio::spawn(progress.clone().heartbeat(cli.logging.heartbeat));
         match cli.command {
             Command::Review(args) => commands::review::run(*args, &progress).await,
+            Command::Publish(args) => commands::publish::run(args, &progress).await,
+            Command::Init(args) => commands::init::run(args),
             Command::Verify(args) => commands::verify::run(args, &progress).await,
             Command::Fix(args) => commands::fix::run(args, &progress).await,
             Command::Apply(args) => commands::apply::run(args),

@@ -115,6 +115,7 @@ pub async fn request(
         agents,
         linters: Vec::new(),
         previous: None,
+        disputes: Vec::new(),
         cache: false,
         fix: None,
         replies: None,

@@ -69,7 +69,7 @@ pub fn markdown_line(text: &str) -> String {
 fn escape(text: &str) -> String {
     let mut out = String::with_capacity(text.len());
     for (index, c) in text.char_indices() {
-        let first = text[..index].bytes().all(|byte| byte.is_ascii_digit());
+        let first = index < 10 && text[..index].bytes().all(|byte| byte.is_ascii_digit());
         // GitLab runs a line that starts with a slash as a command.
         if index == 0 && c == '/' {
             out.push(JOINER);
@@ -91,7 +91,7 @@ fn escape(text: &str) -> String {
 
 /// A Markdown code span that shows `text`.
 pub fn markdown_code(text: &str) -> String {
-    let text = line(text);
+    let text = if text.trim().is_empty() { format!("{JOINER}{}", line(text)) } else { line(text) };
     let fence = "`".repeat(longest_backtick_run(&text) + 1);
     let pad = if text.contains('`') { " " } else { "" };
     format!("{fence}{pad}{text}{pad}{fence}")
@@ -100,7 +100,11 @@ pub fn markdown_code(text: &str) -> String {
 /// A fenced Markdown block that shows `text`.
 pub fn markdown_fence(language: &str, text: &str) -> String {
     let fence = "`".repeat(longest_backtick_run(text).max(2) + 1);
-    format!("{fence}{language}\n{}\n{fence}\n", output(text.trim_end_matches('\n')))
+    // GitLab spares commands in code, but that would rest on its reading of our fence.
+    let is_command = |line: &str| line.trim_start().strip_prefix('/').is_some_and(|rest| rest.starts_with(char::is_alphabetic));
+    let disarm = |line: &str| if is_command(line) { format!("{JOINER}{line}") } else { line.to_owned() };
+    let lines: Vec<String> = output(text.trim_end_matches('\n')).split('\n').map(disarm).collect();
+    format!("{fence}{language}\n{}\n{fence}\n", lines.join("\n"))
 }
 
 /// Markdown paragraphs that show `text`. Its fenced blocks stay code.

@@ -1,6 +1,7 @@
 //! Findings, the verdict and their renderings. Plain data: nothing here reads or writes.
 
 mod denial;
+mod diff;
 mod finding;
 pub mod inert;
 mod proof;
@@ -11,6 +12,7 @@ mod verification;
 mod words;
 
 pub use denial::Denial;
+pub use diff::{Answer, Diff, DiffFile, DiffLine, Dispute, PullId};
 pub use finding::{Allowed, Basis, Dropped, Excerpt, Finding, is_finding_id};
 pub use proof::{Origin, Proof};
 pub use report::{AgentOutcome, AgentRecord, Coverage, FileRecord, Fix, Isolation, Repairs, Report, Usage};

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::words::words;
-use crate::{Allowed, Denial, Dropped, Finding, Tier, Verdict, Verification};
+use crate::{Allowed, Answer, Denial, Dropped, Finding, Tier, Verdict, Verification};
 
 /// The result of a review, as `--format json` prints it.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -34,6 +34,8 @@ pub struct Report {
     pub dropped: Vec<Dropped>,
     /// Credentials on lines marked as allowed.
     pub allowed: Vec<Allowed>,
+    /// What it says to people who replied to earlier findings.
+    pub answers: Vec<Answer>,
     /// Why the review is incomplete.
     pub failures: Vec<String>,
     /// What else a reader should know.

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use palisade_change::secrets::mask_text;
 use palisade_change::{Blob, Content};
-use palisade_report::{AgentOutcome, Coverage, FORMAT, FileRecord, Isolation, Report, Severity, Usage, Verdict, count};
+use palisade_report::{AgentOutcome, Answer, Basis, Coverage, Dispute, FORMAT, FileRecord, Isolation, Report, Severity, Usage, Verdict, count};
 use palisade_sandbox::Wall;
 use serde_json::Value;
 
@@ -42,6 +42,15 @@ pub(crate) fn report(context: &Context) -> Report {
             count(earlier.settled.len(), "unchanged file")
         ));
     }
+    let answer = |Dispute { finding: id, comment, .. }: &Dispute| {
+        let (conceded, reason) = match findings.iter().find(|finding| finding.id == *id).map(|finding| finding.basis) {
+            None => (true, dropped.iter().find(|dropped| dropped.finding.id == *id)?.reason.clone()),
+            Some(Basis::Opinion) => (false, ledger.upheld.get(id)?.clone()),
+            Some(basis) => (false, format!("A {basis} established this, so only a change to the code or to the {basis} clears it.")),
+        };
+        Some(Answer { finding: id.clone(), comment: comment.clone(), conceded, reason })
+    };
+    let answers = context.plan.disputes.iter().filter_map(answer).collect();
     if files.is_empty() {
         context.note("nothing differs between the base and the head; --base names another".into());
     }
@@ -59,6 +68,7 @@ pub(crate) fn report(context: &Context) -> Report {
         agents: ended.into_iter().map(|ended| ended.record).collect(),
         usage,
         dropped,
+        answers,
         allowed: std::mem::take(&mut ledger.allowed),
         failures: failures.into_iter().collect(),
         notes: context.notes.lock().unwrap().iter().cloned().collect(),

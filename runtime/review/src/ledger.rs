@@ -64,7 +64,7 @@ pub(crate) struct Entry {
     pub suggestion: Vec<Edit>,
     /// Whether it comes from an earlier review.
     pub carried: bool,
-    /// Why a reviewer thinks that it has been fixed since.
+    /// What a reviewer or a person has against it.
     pub challenge: Option<String>,
 }
 
@@ -73,6 +73,8 @@ pub(crate) struct Ledger {
     standing: HashMap<String, Entry>,
     pub dropped: Vec<Dropped>,
     pub allowed: Vec<Allowed>,
+    /// By id, why a finding was left standing when it was last graded.
+    pub upheld: HashMap<String, String>,
     /// By agent, path and line, the titles and ids of all that was ever added.
     added: HashMap<(String, String, u32), Vec<(String, String)>>,
     /// An earlier review's ids, by identity and path, and every id that is spoken for.
@@ -189,6 +191,7 @@ impl Ledger {
             finding.history.push(format!("{by} regraded it from {}: {reason}", finding.severity));
             finding.severity = severity;
         }
+        self.upheld.insert(id.to_owned(), reason.to_owned());
         Ok(())
     }
 

@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use futures::future::join_all;
 use palisade_change::{Change, ChangedFile};
 use palisade_gateway::{Gateway, ReplyStore};
-use palisade_report::{AgentOutcome, Basis, Class, Report, Tier, count};
+use palisade_report::{AgentOutcome, Basis, Class, Dispute, Report, Tier, count};
 use palisade_sandbox::Sandbox;
 use tokio::sync::Semaphore;
 
@@ -39,6 +39,8 @@ pub struct Request {
     pub linters: Vec<LinterResults>,
     /// An earlier review of this change. Without one, the cache is asked.
     pub previous: Option<Report>,
+    /// People's replies to its findings.
+    pub disputes: Vec<Dispute>,
     /// Whether to use and fill the cache of results.
     pub cache: bool,
     /// How to test fixes, if any are wanted.
@@ -68,6 +70,10 @@ pub async fn review(mut request: Request) -> Result<Report> {
         linters.iter().try_for_each(|results| results.report(&context, &view, false))?;
         join_all(least_team(&context)?.into_iter().map(|job| agent::run(&context, job))).await;
         earlier::close_reopened(&context);
+        for Dispute { finding, text, .. } in &context.plan.disputes {
+            let said = format!("A person replied: {}", palisade_change::secrets::mask_text(text));
+            let _ = context.ledger.lock().unwrap().challenge(finding, said);
+        }
         if let Some(options) = &fix {
             proofs::reproduce(&context, options).await?;
         }
@@ -112,6 +118,7 @@ pub(crate) async fn prepare(request: Request) -> Result<(Arc<Context>, Option<Ar
         seed: std::time::UNIX_EPOCH.elapsed().unwrap_or_default().as_secs(),
         rooms: gateway.iter().flat_map(|gateway| agents.iter().map(|agent| rooms(gateway, agent))).collect(),
         fix: request.fix.is_some(),
+        disputes: request.disputes,
         ..Plan::default()
     });
     let rules = codex::load(&settings.codex_dirs, &change.trusted)?;
@@ -285,6 +292,6 @@ fn needs_coordinator(context: &Context) -> bool {
     });
     let could_add = context.effort < Tier::Full
         && context.earlier.as_ref().is_none_or(|earlier| earlier.settled.is_empty() && earlier.since.is_empty());
-    context.ended.lock().unwrap().iter().any(|ended| ended.read && ended.record.outcome == AgentOutcome::Finished)
-        && (has_opinions || could_add)
+    let has_read = context.ended.lock().unwrap().iter().any(|ended| ended.read && ended.record.outcome == AgentOutcome::Finished);
+    (has_read && could_add) || (has_opinions && (has_read || !context.plan.disputes.is_empty()))
 }

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashMap, VecDeque};
 use std::sync::Mutex;
 
 use palisade_gateway::{Error, Reply};
-use palisade_report::{Class, Report};
+use palisade_report::{Class, Dispute, Report};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -27,6 +27,8 @@ pub struct Plan {
     pub fix: bool,
     /// The review that it built on.
     pub previous: Option<Report>,
+    /// People's replies to that review.
+    pub disputes: Vec<Dispute>,
 }
 
 /// The first request of a replay that is not the recorded one.

@@ -93,7 +93,7 @@ impl Sandbox {
 /// and holds whatever the adaptation of modules did at the time.
 fn entry_name(id: &str) -> io::Result<String> {
     let mut hasher = std::hash::DefaultHasher::new();
-    include_str!("worker/adapt.rs").hash(&mut hasher);
+    [include_str!("worker/adapt.rs"), include_str!("worker/go_heap.rs")].hash(&mut hasher);
     palisade_engine::native().map_err(io::Error::other)?.precompile_compatibility_hash().hash(&mut hasher);
     Ok(format!("{id}-{}-{:x}", env!("CARGO_PKG_VERSION"), hasher.finish()))
 }

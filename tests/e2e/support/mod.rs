@@ -1,5 +1,8 @@
 //! What the tests share.
 
+pub mod forge;
+mod forge_rules;
+pub mod gitea;
 pub mod guests;
 pub mod kernel;
 mod model;

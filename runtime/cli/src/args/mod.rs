@@ -1,5 +1,6 @@
 //! The command line.
 
+mod ci;
 mod testing;
 
 use std::path::PathBuf;
@@ -8,6 +9,7 @@ use std::time::Duration;
 use clap::{Args, Parser, Subcommand, ValueEnum};
 use palisade_review::settings::{ModelChoice, Settings};
 
+pub use ci::{Ci, Editor, Init, Publish, Publishing};
 pub use testing::{Apply, Fix, Run, Runner, Testing, Verify};
 
 /// A code reviewer whose agents run in WebAssembly, and whose fixes are tested before you see them.
@@ -24,6 +26,10 @@ pub struct Cli {
 pub enum Command {
     /// Review a change. Exits 1 if it is blocked.
     Review(Box<Review>),
+    /// Post a kept run on its pull request. Exits 1 if that is blocked, 3 if the forge is down.
+    Publish(Publish),
+    /// Set a repository up for CI or an editor. Overwrites nothing.
+    Init(Init),
     /// Run the tests in WASI before and after a patch. Exits 1 if it is rejected, 3 if untested.
     Verify(Verify),
     /// Repair failing tests, a linter's results or findings, or follow an instruction. Exits 1 unless all is repaired.
@@ -113,7 +119,7 @@ pub struct Review {
     /// What the change is for [default: the CI's target branch, or the default branch]
     #[arg(long, value_name = "REV")]
     pub base: Option<String>,
-    /// The end of the change [default: the working tree, with untracked files]
+    /// The end of the change [default: the pull request's head, or the working tree with untracked files]
     #[arg(long, value_name = "REV")]
     pub head: Option<String>,
     /// Review only what is staged, by default against HEAD
@@ -150,6 +156,11 @@ pub struct Review {
     /// How to print the report
     #[arg(long, default_value = "text", ignore_case = true)]
     pub format: ReportFormat,
+    /// Post the review on its pull request
+    #[arg(long, help_heading = "Publishing")]
+    pub publish: bool,
+    #[command(flatten)]
+    pub publishing: Publishing,
 }
 
 #[derive(Subcommand)]
@@ -206,4 +217,6 @@ pub enum ReportFormat {
     Json,
     Markdown,
     Sarif,
+    /// GitLab's Code Quality report
+    Codequality,
 }

@@ -3,7 +3,9 @@
 pub mod apply;
 pub mod codex;
 pub mod fix;
+pub mod init;
 pub mod policy;
+pub mod publish;
 pub mod review;
 pub mod run;
 pub mod runner;

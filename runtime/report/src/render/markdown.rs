@@ -2,73 +2,104 @@
 
 use super::{coverage_summary, credit, findings_summary, fix_evidence, fix_for, place, remarks, usage_summary};
 use crate::inert::{markdown_code, markdown_fence, markdown_line, markdown_text};
-use crate::{Finding, Report, Severity};
+use crate::{Finding, Fix, Report, Severity, shorten};
 
-/// Renders a report.
+/// What the place for some Markdown allows.
+#[derive(Debug, Clone, Copy)]
+pub struct Layout {
+    /// The most bytes.
+    pub limit: usize,
+    /// Whether it takes `<details>`.
+    pub folds: bool,
+}
+
+impl Layout {
+    fn folded(self, summary: &str, body: &str) -> String {
+        match (body.trim_end(), self.folds) {
+            ("", _) => String::new(),
+            (body, true) => format!("<details><summary>{summary}</summary>\n\n{body}\n\n</details>\n\n"),
+            (body, false) => format!("### {summary}\n\n{body}\n\n"),
+        }
+    }
+}
+
+/// As many of `pieces` as fit into `limit`, each whole, and then a word on the rest.
+fn fitting(pieces: impl Iterator<Item = String>, limit: usize) -> String {
+    let (mut out, mut left_out) = (String::new(), 0);
+    for piece in pieces {
+        if out.len() + piece.len() <= limit { out += &piece } else { left_out += 1 }
+    }
+    if left_out > 0 { format!("{out}\n{left_out} more did not fit here. The kept run has everything.\n\n") } else { out }
+}
+
+/// Renders a whole report.
 pub fn markdown(report: &Report) -> String {
-    let mut out = format!(
-        "## Palisade: {}\n\nFound {} in {}.\n\n",
-        report.verdict,
-        findings_summary(report),
-        coverage_summary(report)
-    );
-    let (suggestions, serious): (Vec<_>, Vec<_>) =
-        report.findings.iter().partition(|finding| finding.severity == Severity::Suggestion);
-    out.extend(serious.iter().map(|finding| finding_markdown(report, finding)));
-    if !suggestions.is_empty() {
-        out += &folded(
-            "Suggestions",
-            &suggestions.iter().map(|finding| finding_markdown(report, finding)).collect::<String>(),
-        );
-    }
-    let remarks: String =
-        remarks(report).iter().map(|(label, remark)| format!("- **{label}**: {}\n", markdown_line(remark))).collect();
-    if !remarks.is_empty() {
-        out += &format!("### Remarks\n\n{remarks}\n");
-    }
-    let files = report.files.iter().map(|file| {
+    markdown_within(report, Layout { limit: usize::MAX, folds: true })
+}
+
+/// Renders as much of a report as fits, the worst findings first.
+pub fn markdown_within(report: &Report, layout: Layout) -> String {
+    const FRAMING: usize = 1000;
+    let mut room = layout.limit.saturating_sub(FRAMING);
+    let mut take = |pieces: &mut dyn Iterator<Item = String>, share: usize| {
+        let text = fitting(pieces, room / share);
+        room = room.saturating_sub(text.len());
+        text
+    };
+    let remarks = take(&mut remarks(report).iter().map(|(label, remark)| format!("- **{label}**: {}\n", markdown_line(remark))), 4);
+    // No one finding may crowd out the others.
+    let each = Layout { limit: layout.limit / report.findings.len().clamp(2, 12), ..layout };
+    let [serious, suggestions] = [false, true].map(|slight| {
+        let findings = report.findings.iter().filter(|finding| (finding.severity == Severity::Suggestion) == slight);
+        take(&mut findings.map(|finding| whole_finding(finding, fix_for(report, finding), true, true, each)), 1)
+    });
+    let mut files = report.files.iter().map(|file| {
         let reason = file.reason.as_ref().map(|reason| format!(": {}", markdown_line(reason))).unwrap_or_default();
         format!("- {} (+{} -{}) {}{reason}\n", markdown_code(&file.path), file.added, file.removed, file.coverage)
     });
-    out + &folded("Files", &files.collect::<String>()) + &markdown_line(&usage_summary(&report.usage)) + "\n"
+    format!(
+        "## Palisade: {}\n\nFound {} in {}.\n\n{serious}{}{}{}{}\n",
+        report.verdict,
+        findings_summary(report),
+        coverage_summary(report),
+        layout.folded("Suggestions", &suggestions),
+        if remarks.is_empty() { remarks } else { format!("### Remarks\n\n{remarks}\n") },
+        layout.folded("Files", &take(&mut files, 1)),
+        markdown_line(&usage_summary(&report.usage)),
+    )
 }
 
-fn folded(summary: &str, body: &str) -> String {
-    format!("<details><summary>{summary}</summary>\n\n{}\n\n</details>\n\n", body.trim_end())
+/// A finding as a comment on its own lines. Its heading is its first line.
+pub fn finding_comment(finding: &Finding, fix: Option<&Fix>, with_patch: bool, layout: Layout) -> String {
+    whole_finding(finding, fix, false, with_patch, layout)
 }
 
-fn finding_markdown(report: &Report, finding: &Finding) -> String {
-    let mut out = format!("### {}: {}\n\n", finding.severity, markdown_line(&finding.title));
-    out += &format!("{} ({})\n\n", markdown_code(&place(finding)), markdown_line(&credit(finding)));
-    if let Some(excerpt) = &finding.excerpt {
-        let lines: String = (excerpt.first_line..)
-            .zip(&excerpt.lines)
-            .map(|(number, line)| format!("{number:>4} | {line}\n"))
-            .collect();
-        out += &format!("{}\n", markdown_fence("", &lines));
+fn whole_finding(finding: &Finding, fix: Option<&Fix>, with_lines: bool, with_patch: bool, layout: Layout) -> String {
+    let heading = format!(
+        "### {}: {}\n\n{} ({})\n\n",
+        finding.severity,
+        markdown_line(&shorten(&finding.title, 200)),
+        markdown_code(&shorten(&place(finding), 300)),
+        markdown_line(&shorten(&credit(finding), 300))
+    );
+    let mut parts = Vec::new();
+    if let Some(excerpt) = finding.excerpt.as_ref().filter(|_| with_lines) {
+        let lines: String = (u64::from(excerpt.first_line)..).zip(&excerpt.lines).map(|(number, line)| format!("{number:>4} | {line}\n")).collect();
+        parts.push(format!("{}\n", markdown_fence("", &lines)));
     }
-    out.extend([&finding.body].into_iter().chain(&finding.history).map(|text| markdown_text(text) + "\n"));
+    parts.extend([&finding.body].into_iter().chain(&finding.history).map(|text| markdown_text(text) + "\n"));
     if let Some(proof) = &finding.proof {
-        out += &format!("**Test:** {}\n\n", markdown_line(&proof.summary()));
-        if proof.reproduced {
-            out += &format!(
-                "{}\n\n{}\n{}\n",
-                markdown_code(&proof.path),
-                markdown_fence("", &proof.test),
-                markdown_fence("", &proof.output)
-            );
-        }
+        parts.push(format!("**Test:** {}\n\n", markdown_line(&proof.summary())));
+        let blocks = || format!("{}\n\n{}\n{}\n", markdown_code(&proof.path), markdown_fence("", &proof.test), markdown_fence("", &proof.output));
+        parts.extend(proof.reproduced.then(blocks));
     }
-    if let Some(fix) = fix_for(report, finding) {
+    if let Some(fix) = fix {
         let verification = &fix.verification;
-        let label =
-            if verification.status.is_proposed() { "Proposed fix" } else { "A fix was tried and is not proposed" };
-        out += &format!("**{label}: {}.** {}\n\n", verification.status, markdown_line(&verification.reason));
-        out.extend(fix_evidence(fix).iter().map(|line| format!("- {}\n", markdown_line(line))));
-        out.push('\n');
-        if verification.status.is_proposed() {
-            out += &format!("{}\n", markdown_fence("diff", &fix.patch));
-        }
+        let label = if verification.status.is_proposed() { "Proposed fix" } else { "A fix was tried and is not proposed" };
+        parts.push(format!("**{label}: {}.** {}\n\n", verification.status, markdown_line(&verification.reason)));
+        parts.push(fix_evidence(fix).iter().map(|line| format!("- {}\n", markdown_line(line))).collect::<String>() + "\n");
+        parts.extend((verification.status.is_proposed() && with_patch).then(|| format!("{}\n", markdown_fence("diff", &fix.patch))));
     }
-    out
+    let rest = fitting(parts.into_iter(), layout.limit.saturating_sub(heading.len() + 100));
+    heading + &rest
 }

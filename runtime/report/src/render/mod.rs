@@ -1,10 +1,12 @@
 //! The renderings of a report. JSON needs none but [`inert::json`](crate::inert::json).
 
+mod ci;
 mod markdown;
 mod sarif;
 mod text;
 
-pub use markdown::markdown;
+pub use ci::{annotations, code_quality};
+pub use markdown::{Layout, finding_comment, markdown, markdown_within};
 pub use sarif::sarif;
 pub use text::{repairs_text, text, verification_text};
 

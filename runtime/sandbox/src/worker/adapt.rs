@@ -30,7 +30,7 @@ pub(super) fn compile(engine: &Engine, wasm: &[u8]) -> wasmtime::Result<Vec<u8>>
 }
 
 fn component(wasm: &[u8]) -> Result<Vec<u8>, Box<dyn Error>> {
-    let mut module = wasm_encoder::Module::new();
+    let (mut module, additions) = (wasm_encoder::Module::new(), super::go_heap::Additions::of(wasm)?);
     for payload in wasmparser::Parser::new(0).parse_all(wasm) {
         match payload? {
             Payload::ImportSection(section) => {
@@ -47,7 +47,9 @@ fn component(wasm: &[u8]) -> Result<Vec<u8>, Box<dyn Error>> {
             }
             other => {
                 if let Some((id, range)) = other.as_section() {
-                    module.section(&wasm_encoder::RawSection { id, data: wasm.get(range).ok_or("it is cut short")? });
+                    let data = wasm.get(range).ok_or("it is cut short")?;
+                    let extended = additions.as_ref().map(|additions| additions.extend(id, data)).transpose()?;
+                    module.section(&wasm_encoder::RawSection { id, data: extended.as_deref().unwrap_or(data) });
                 }
             }
         }

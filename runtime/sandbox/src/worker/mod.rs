@@ -1,6 +1,7 @@
 //! The confined process, which compiles or runs guests and can do nothing else.
 
 mod adapt;
+mod go_heap;
 mod guest;
 mod limits;
 mod link;

@@ -1,0 +1,30 @@
+name: Palisade
+description: Review a pull request with sandboxed agents, and propose only fixes that were tested
+
+inputs:
+  arguments:
+    description: The arguments for `palisade`, split at blanks
+    default: review --fix --publish
+  archive:
+    description: The address of a Palisade archive. By default, that of the release whose tag this action is used at
+    required: false
+  token:
+    description: The token for the forge
+    default: ${{ github.token }}
+
+runs:
+  using: composite
+  steps:
+    - shell: bash
+      env:
+        ARCHIVE: ${{ inputs.archive || format('{0}/{1}/releases/download/{2}/palisade-x86_64-linux.tar.gz', github.server_url, github.action_repository, github.action_ref) }}
+        ARGUMENTS: ${{ inputs.arguments }}
+        PALISADE_FORGE_TOKEN: ${{ inputs.token }}
+      run: |
+        tools=$(mktemp -d)
+        curl --fail --silent --show-error --location --output "$tools/archive" "$ARCHIVE"
+        sum=$(curl --fail --silent --show-error --location "$ARCHIVE.sha256" | cut -d " " -f 1)
+        echo "$sum  $tools/archive" | sha256sum --check --quiet
+        tar -xzf "$tools/archive" -C "$tools" --strip-components=1
+        read -r -a arguments <<< "$ARGUMENTS"
+        "$tools/palisade" "${arguments[@]}"

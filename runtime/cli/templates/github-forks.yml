@@ -1,0 +1,36 @@
+# Publishes the review of a fork's pull request. It checks nothing out, and reads the run only as data.
+name: Palisade for forks
+
+on:
+  workflow_run:
+    workflows: [Palisade]
+    types: [completed]
+
+permissions: {}
+
+env:
+  ARCHIVE: @ARCHIVE@
+
+jobs:
+  publish:
+    if: >-
+      github.event.workflow_run.conclusion == 'success' &&
+      github.event.workflow_run.head_repository.full_name != github.repository
+    runs-on: ubuntu-24.04
+    permissions:
+      actions: read
+      pull-requests: write
+    steps:
+      - name: Install Palisade
+        run: |
+          @INSTALL@
+          echo "$tools" >> "$GITHUB_PATH"
+      - uses: actions/download-artifact@v5
+        with:
+          name: palisade
+          path: ${{ runner.temp }}/run
+          run-id: ${{ github.event.workflow_run.id }}
+          github-token: ${{ github.token }}
+      - run: palisade publish "$RUNNER_TEMP/run"
+        env:
+          GITHUB_TOKEN: ${{ github.token }}

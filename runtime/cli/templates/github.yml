@@ -1,0 +1,63 @@
+# The job that reads the change cannot write, and the job that writes never sees the change.
+name: Palisade
+
+on:
+  pull_request:
+    types: [opened, synchronize, reopened, ready_for_review]
+
+permissions: {}
+
+concurrency:
+  group: palisade-${{ github.event.pull_request.number }}
+  cancel-in-progress: true
+
+env:
+  ARCHIVE: @ARCHIVE@
+
+jobs:
+  review:
+    runs-on: ubuntu-24.04
+    permissions:
+      contents: read
+      pull-requests: read
+    steps:
+      - uses: actions/checkout@v5
+        with:
+          fetch-depth: 0
+          persist-credentials: false
+      - name: Install Palisade
+        run: |
+          @INSTALL@
+          echo "$tools" >> "$GITHUB_PATH"
+      # A fork gets no secrets, so only rules run for it. Whether to block is for the next job to say.
+      - run: palisade review --fix --shadow --out "$RUNNER_TEMP/run"
+        env:
+          ANTHROPIC_API_KEY: ${{ secrets.ANTHROPIC_API_KEY }}
+          OPENAI_API_KEY: ${{ secrets.OPENAI_API_KEY }}
+          GITHUB_TOKEN: ${{ github.token }}
+      - uses: actions/upload-artifact@v5
+        with:
+          name: palisade
+          path: ${{ runner.temp }}/run
+          overwrite: true
+
+  publish:
+    needs: review
+    # palisade-forks.yml publishes for forks.
+    if: github.event.pull_request.head.repo.full_name == github.repository
+    runs-on: ubuntu-24.04
+    permissions:
+      pull-requests: write
+    steps:
+      - name: Install Palisade
+        run: |
+          @INSTALL@
+          echo "$tools" >> "$GITHUB_PATH"
+      - uses: actions/download-artifact@v5
+        with:
+          name: palisade
+          path: ${{ runner.temp }}/run
+      # Add --shadow to comment without blocking, or --approve to approve clean changes.
+      - run: palisade publish "$RUNNER_TEMP/run"
+        env:
+          GITHUB_TOKEN: ${{ github.token }}

@@ -1,0 +1,97 @@
+use palisade_report::{DiffLine, Status, Verification};
+use proptest::prelude::*;
+use proptest::test_runner::{Config, RngSeed};
+use pulldown_cmark::{Event, Options, Parser, Tag, TagEnd};
+use serde_json::json;
+
+use super::*;
+
+fn fix(patch: &str) -> Fix {
+    let verification = Verification::without_tests(Status::Verified, patch);
+    Fix { finding: "0".repeat(12), patch: patch.into(), attempts: 1, conflicts: Vec::new(), checked: true, bases: [("a".into(), None)].into(), verification }
+}
+
+/// A report with `text` wherever a model, an author or a forged run could put it.
+fn report(text: &str) -> Report {
+    let finding = json!({
+        "id": "0".repeat(12), "agent": text, "severity": "critical", "path": text, "line": 1, "end_line": 1, "title": text, "body": text,
+        "rule": text, "basis": "test", "in_diff": true, "excerpt": { "first_line": 1, "lines": [text] }, "history": [text],
+        "proof": { "reproduced": true, "reason": text, "path": text, "test": text, "output": text },
+    });
+    serde_json::from_value(json!({
+        "format": 1, "verdict": "block", "tier": "full", "base": text, "head": text, "working_tree": false, "findings": [finding],
+        "files": [{ "path": text, "added": 1, "removed": 0, "coverage": "failed", "reason": text }], "fixes": [fix(text)], "agents": [],
+        "usage": palisade_report::Usage::default(), "dropped": [], "allowed": [], "failures": [text], "notes": [text], "answers": [],
+        "isolation": { "second_wall": false, "reason": text }, "setup": text,
+    }))
+    .unwrap()
+}
+
+fn assert_inert(Body(body): &Body) {
+    let (_, body) = body.split_once('\n').unwrap();
+    let (mut in_code, mut prose) = (false, String::new());
+    for event in Parser::new_ext(body, Options::all()) {
+        match event {
+            Event::Start(Tag::CodeBlock(_)) | Event::End(TagEnd::CodeBlock) => in_code = !in_code,
+            Event::Text(text) if !in_code => prose += &text,
+            Event::Html(html) => assert!(["<details><summary>Files</summary>", "</details>"].contains(&html.trim()), "{html} in {body}"),
+            Event::Start(Tag::Link { .. } | Tag::Image { .. } | Tag::BlockQuote(_) | Tag::Emphasis | Tag::Strikethrough)
+            | Event::InlineHtml(_)
+            | Event::InlineMath(_)
+            | Event::Rule
+            | Event::TaskListMarker(_) => panic!("{event:?} in {body}"),
+            _ => prose.push(' '),
+        }
+    }
+    assert!(["@all", "#12", "http://", "www.e"].iter().all(|active| !prose.contains(active)), "{prose}");
+    assert!(!body.contains(['\u{1b}', '\r', '\u{202e}']) && !body.contains("##["), "{body}");
+    for line in body.lines().map(str::trim_start) {
+        assert!(!line.starts_with("/merge") && !line.starts_with("::"), "{body}");
+    }
+}
+
+#[rustfmt::skip]
+const PIECES: [&str; 36] = [
+    "\n", "\n\n", "\r", " ", "    ", "\t", "`", "``", "```", "```suggestion", "~~~", "\\", "/merge", "@all", "#12", "http://e.invalid", "www.e",
+    "![a](b)", "[a]: b", "<img src=x>", "</details>", "<!-- palisade:summary v1 e30= -->", "::error::x", "##[error]", "\u{1b}[2J",
+    "\u{202e}", "> ", "- [x] ", "---", "===", "*", "_", "$", "|", "&#64;all", "a",
+];
+
+proptest! {
+    #![proptest_config(Config { cases: 600, rng_seed: RngSeed::Fixed(6), failure_persistence: None, ..Config::default() })]
+
+    #[test]
+    fn no_text_gets_through_as_anything_but_text(pieces in prop::collection::vec(prop::sample::select(&PIECES[..]), 0..8)) {
+        let (text, dialect) = (pieces.concat(), Dialect::default());
+        let report = report(&text);
+        let file = DiffFile { path: text.clone(), old_path: None, hunks: vec![vec![DiffLine { old: None, new: Some(1), text: String::new() }]] };
+        assert_inert(&dialect.summary(&report, Summary::default()));
+        assert_inert(&dialect.inline(&report.findings[0], report.fixes.first(), &file).unwrap().body);
+        assert_inert(&dialect.with_table(dialect.document("task", &text, &[(&text, &text)]), &[vec![text.clone()], vec![text.clone()]]));
+    }
+}
+
+#[test]
+fn a_summary_fits_whatever_the_report_holds() {
+    let mut report = report(&"*".repeat(3000));
+    report.findings = vec![report.findings[0].clone(); 200];
+    report.files = vec![report.files[0].clone(); 200];
+    let dialect = Dialect { limit: 31_000, html: false, suggestions: Suggestions::None };
+    let Body(body) = dialect.summary(&report, Summary { report: Some(report.clone()), ..Summary::default() });
+    assert!(body.len() <= 31_000 && body.contains("did not fit") && !body.contains("<details>"), "{}", body.len());
+}
+
+#[test]
+fn a_suggestion_is_exactly_the_tested_patch_or_is_not_made() {
+    for (hunk, expected) in [
+        ("@@ -4,3 +4,3 @@\n x\n-y\n+z\n w\n", Some((5, 5, "z\n"))),
+        ("@@ -4,2 +4,3 @@\n x\n+```\n w\n", Some((4, 4, "x\n```\n"))),
+        ("@@ -1,3 +1 @@\n-x\n-y\n w\n", Some((1, 2, ""))),
+        ("@@ -1 +1 @@\n-x\r\n+y\r\n", None),
+        ("@@ -1 +1 @@\n-x\n+/merge\n", None),
+        ("@@ -1 +1 @@\n-x\n+y\n\\ No newline at end of file\n", None),
+    ] {
+        let found = replacement(&fix(&format!("diff --git a/a b/a\n--- a/a\n+++ b/a\n{hunk}")), "a");
+        assert_eq!(found.as_ref().map(|(first, last, text)| (*first, *last, text.as_str())), expected, "{hunk}");
+    }
+}

@@ -1,0 +1,123 @@
+//! What every forge provides. A new one is one file in `services/` and one line of [`Place::connect`](crate::Place::connect).
+
+use async_trait::async_trait;
+use palisade_report::DiffLine;
+
+use crate::{Body, Dialect, Result};
+
+/// What comments can hang on.
+#[derive(Debug, Clone, Copy)]
+pub enum Topic {
+    /// A pull request, by number.
+    Pull(u64),
+    /// An issue, by number.
+    Issue(u64),
+}
+
+/// A pull request or, without the fields about commits, an issue.
+#[derive(Debug, Clone, Default)]
+pub struct Pull {
+    /// Its title.
+    pub title: String,
+    /// Its description.
+    pub body: String,
+    /// Its author's account.
+    pub author: String,
+    /// Its head commit. Bitbucket gives only the start of the id.
+    pub head: String,
+    /// Whether it comes from another repository.
+    pub is_fork: bool,
+}
+
+/// One comment.
+#[derive(Debug, Clone, Default)]
+pub struct Comment {
+    /// Its id.
+    pub id: String,
+    /// Its author's account, in a form that nobody else can take on.
+    pub author: String,
+    /// Its author's name, for people to read.
+    pub name: String,
+    /// Whether the author is a program.
+    pub is_bot: bool,
+    /// Whether it was changed after it was posted, as others with write access can.
+    pub is_edited: bool,
+    /// Its text.
+    pub body: String,
+}
+
+/// A conversation on a line.
+#[derive(Debug, Clone, Default)]
+pub struct Thread {
+    /// What the forge needs to resolve it.
+    pub id: String,
+    /// Its comments, oldest first. There is at least one.
+    pub comments: Vec<Comment>,
+    /// Whether it is resolved.
+    pub resolved: bool,
+    /// Who resolved it, as a comment without text, if the forge tells.
+    pub resolver: Option<Comment>,
+}
+
+/// A comment that is to start a thread.
+#[derive(Debug, Clone)]
+pub struct Inline {
+    /// Its file.
+    pub path: String,
+    /// The file's path in the base.
+    pub old_path: String,
+    /// The first line of the head that it covers, if that is not its last.
+    pub start: Option<u32>,
+    /// Its last line.
+    pub line: DiffLine,
+    /// Its text.
+    pub body: Body,
+}
+
+/// Where Palisade's account stands on a pull request.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Stance {
+    /// It requests changes.
+    Block,
+    /// It neither blocks nor approves.
+    Neutral,
+    /// It approves.
+    Approve,
+}
+
+/// One repository on one forge.
+#[async_trait]
+pub trait Forge: Send + Sync {
+    /// What its comments can hold.
+    fn dialect(&self) -> Dialect;
+    /// The account of the token.
+    async fn account(&self) -> Result<String>;
+    /// A pull request or an issue.
+    async fn read(&self, topic: Topic) -> Result<Pull>;
+    /// The comments that are on no line, oldest first.
+    async fn comments(&self, topic: Topic) -> Result<Vec<Comment>>;
+    /// Adds such a comment or, with `id`, rewrites one.
+    async fn write(&self, topic: Topic, id: Option<&str>, body: &Body) -> Result<()>;
+    /// The threads of a pull request, oldest first.
+    async fn threads(&self, pull: u64) -> Result<Vec<Thread>>;
+    /// How many threads [`Self::start_threads`] takes at once.
+    fn batch(&self) -> usize {
+        1
+    }
+    /// Starts threads on the commit `head`.
+    async fn start_threads(&self, pull: u64, head: &str, comments: &[Inline]) -> Result<()>;
+    /// Rewrites a thread's first comment.
+    async fn rewrite(&self, pull: u64, thread: &Thread, body: &Body) -> Result<()>;
+    /// Adds to a thread.
+    async fn reply(&self, pull: u64, thread: &Thread, body: &Body) -> Result<()>;
+    /// Resolves a thread, where the forge can.
+    async fn resolve(&self, pull: u64, thread: &Thread) -> Result<()>;
+    /// Where `account` stands.
+    async fn stance(&self, pull: u64, account: &str) -> Result<Stance>;
+    /// Withdraws what `account` has said so far, and takes `stance` on the commit `head`.
+    async fn take_stance(&self, pull: u64, account: &str, head: &str, stance: Stance) -> Result<()>;
+    /// Whether a comment's author can push to the repository.
+    async fn can_write(&self, comment: &Comment) -> Result<bool>;
+    /// Opens a pull request from `branch` into `base`, unless one is open, and returns its address.
+    async fn open_pull(&self, branch: &str, base: &str, title: &str, body: &Body) -> Result<String>;
+}

@@ -1,0 +1,34 @@
+//! What a CI system shows without any token.
+
+use serde_json::json;
+
+use crate::{Finding, Report, inert};
+
+/// GitHub shows no more than this many of a step's annotations.
+const MAX_ANNOTATIONS: usize = 30;
+
+/// Workflow commands that put the findings on their lines.
+pub fn annotations(report: &Report) -> String {
+    let data = |text: &str| text.lines().map(|line| inert::line(line).replace('%', "%25")).collect::<Vec<_>>().join("%0A");
+    let property = |text: &str| data(text).replace(':', "%3A").replace(',', "%2C");
+    let command = |Finding { severity, path, line, end_line, title, body, .. }: &Finding| {
+        let (level, message) = (["notice", "warning", "error"][*severity as usize], if body.is_empty() { title } else { body });
+        format!("::{level} file={},line={line},endLine={end_line},title={}::{}\n", property(path), property(title), data(message))
+    };
+    report.findings.iter().take(MAX_ANNOTATIONS).map(command).collect()
+}
+
+/// GitLab's Code Quality report.
+pub fn code_quality(report: &Report) -> String {
+    let issue = |finding: &Finding| {
+        let severity = ["minor", "major", "critical"][finding.severity as usize];
+        json!({
+            "description": finding.title,
+            "check_name": finding.rule.as_ref().unwrap_or(&finding.agent),
+            "fingerprint": finding.id,
+            "severity": severity,
+            "location": { "path": finding.path, "lines": { "begin": finding.line } },
+        })
+    };
+    inert::json(&report.findings.iter().map(issue).collect::<Vec<_>>())
+}

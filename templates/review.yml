@@ -1,0 +1,36 @@
+# The GitLab component. docs/ci.md says how to include it.
+spec:
+  inputs:
+    archive:
+      description: The address of a Palisade archive, with its .sha256 beside it
+    arguments:
+      description: Further arguments for `palisade review`
+      default: --fix
+    image:
+      default: buildpack-deps:trixie-curl
+    stage:
+      default: test
+---
+palisade:
+  stage: $[[ inputs.stage ]]
+  image: $[[ inputs.image ]]
+  needs: []
+  interruptible: true
+  rules:
+    - if: $CI_PIPELINE_SOURCE == "merge_request_event"
+  variables:
+    ARCHIVE: $[[ inputs.archive ]]
+    GIT_DEPTH: "0"
+  script:
+    - |
+      tools=$(mktemp -d)
+      curl --fail --silent --show-error --location --output "$tools/archive" "$ARCHIVE"
+      sum=$(curl --fail --silent --show-error --location "$ARCHIVE.sha256" | cut -d " " -f 1)
+      echo "$sum  $tools/archive" | sha256sum --check --quiet
+      tar -xzf "$tools/archive" -C "$tools" --strip-components=1
+    - '"$tools/palisade" review --publish --out .palisade-run $[[ inputs.arguments ]]'
+  artifacts:
+    when: always
+    paths: [.palisade-run]
+    reports:
+      codequality: .palisade-run/code-quality.json
