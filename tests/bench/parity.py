@@ -67,7 +67,7 @@ def python(into, name, more):
     if more:
         run([pip, "install", "--target", "deps", *more], into)
     paths = f"pythonpath={tree} {tree}/src {into}/deps"
-    native = [TOOLS / "venv/bin/pytest", "-rA", "-vv", "-o", paths, "-pno:cacheprovider"]
+    native = [TOOLS / "venv/bin/pytest", "-vv", "-oaddopts=", "-o", paths, "-pno:cacheprovider"]
     output = run([*native, "--continue-on-collection-errors", "--no-summary"], tree, check=False)
     words = {"PASSED": "passed", "XPASS": "passed", "SKIPPED": "skipped", "XFAIL": "skipped"}
     found = re.findall(

@@ -2,10 +2,13 @@
 
 mod support;
 
+mod agents;
 mod apply;
 mod caching;
 mod changes;
 mod codex;
+mod editor;
+mod eval;
 mod fixes;
 mod forges;
 mod hostile;
@@ -19,10 +22,13 @@ mod ollama;
 mod proofs;
 mod real_projects;
 mod repairs;
+mod replay;
 mod routing;
 mod run;
 mod scale;
+mod sdks;
 mod secrets;
+mod tasks;
 mod team;
 mod usage;
 mod verify;

@@ -41,6 +41,28 @@ fn edited(repo: &gix::Repository, tree: Option<ObjectId>, edits: &[Edit]) -> Res
 }
 
 impl Repo {
+    /// Makes a repository in `dir` that has one empty commit, and returns that commit's id too.
+    pub fn create(dir: &std::path::Path) -> Result<(Self, String)> {
+        gix::create::into(dir, gix::create::Kind::WithWorktree, Default::default()).map_err(git)?;
+        let repo = Self::discover(dir)?;
+        let commit = repo.commit_of(None, None, "Start", None, 0)?;
+        Ok((repo, commit))
+    }
+
+    fn commit_of(&self, tree: Option<ObjectId>, parent: Option<ObjectId>, message: &str, user: Option<&(String, String)>, seconds: i64) -> Result<String> {
+        let (repo, author) = (self.git(), self.signature(user, seconds));
+        let commit = gix::objs::Commit {
+            tree: tree.unwrap_or(repo.object_hash().empty_tree()),
+            parents: parent.into_iter().collect(),
+            committer: author.clone(),
+            author,
+            encoding: None,
+            message: format!("{}\n", message.replace('\0', "").trim()).into(),
+            extra_headers: Vec::new(),
+        };
+        Ok(repo.write_object(commit).map_err(git)?.to_string())
+    }
+
     /// The user as git knows them, with their address.
     pub fn user(&self) -> Option<(String, String)> {
         let repo = self.git();
@@ -74,18 +96,9 @@ impl Repo {
             };
             edits.push((path, new.as_ref().map(store).transpose()?));
         }
-        let (repo, author) = (self.git(), self.signature(user, seconds));
-        let old = repo.find_commit(parent_id).map_err(git)?.tree_id().map_err(git)?.detach();
-        let commit = gix::objs::Commit {
-            tree: edited(&repo, Some(old), &edits)?.unwrap_or(repo.object_hash().empty_tree()),
-            parents: [parent_id].into(),
-            committer: author.clone(),
-            author,
-            encoding: None,
-            message: format!("{}\n", message.replace('\0', "").trim()).into(),
-            extra_headers: Vec::new(),
-        };
-        Ok(repo.write_object(commit).map_err(git)?.to_string())
+        let old = self.git().find_commit(parent_id).map_err(git)?.tree_id().map_err(git)?.detach();
+        let tree = edited(&self.git(), Some(old), &edits)?;
+        self.commit_of(tree, Some(parent_id), message, user, seconds)
     }
 
     /// Points `name`, or the branch behind it, at `to`. With `from`, only if it is there now.

@@ -74,15 +74,14 @@ impl Repo {
         self.git().git_dir().to_owned()
     }
 
+    /// Where its objects are.
+    pub fn objects_dir(&self) -> std::io::Result<PathBuf> {
+        self.git().common_dir().join("objects").canonicalize()
+    }
+
     /// The id of the commit that `revision` names.
     pub fn id_of(&self, revision: &str) -> Result<String> {
         self.commit(revision).map(|id| id.to_string())
-    }
-
-    /// The ids of a commit's parents, even if a shallow clone lacks them.
-    pub fn parents(&self, revision: &str) -> Result<Vec<String>> {
-        let commit = self.commit(revision)?;
-        Ok(self.git().find_commit(commit).map_err(git)?.parent_ids().map(|id| id.to_string()).collect())
     }
 
     pub(crate) fn commit(&self, revision: &str) -> Result<ObjectId> {

@@ -2,7 +2,9 @@
 
 mod args;
 mod commands;
+mod eval;
 mod keep;
+mod sdk;
 mod progress;
 mod setup;
 mod telemetry;
@@ -48,7 +50,9 @@ fn run(cli: Cli) -> anyhow::Result<u8> {
     let progress = progress::Progress::new(cli.logging.is_json());
     let runtime = tokio::runtime::Builder::new_multi_thread().enable_all().build()?;
     let result = runtime.block_on(async {
-        tokio::spawn(progress.clone().heartbeat(cli.logging.heartbeat));
+        if !matches!(cli.command, Command::Mcp(_)) {
+            tokio::spawn(progress.clone().heartbeat(cli.logging.heartbeat));
+        }
         match cli.command {
             Command::Review(args) => commands::review::run(*args, &progress).await,
             Command::Publish(args) => commands::publish::run(args, &progress).await,
@@ -58,6 +62,15 @@ fn run(cli: Cli) -> anyhow::Result<u8> {
             Command::Apply(args) => commands::apply::run(args),
             Command::Undo => commands::apply::undo(),
             Command::Run(args) => commands::run::run(args, &progress).await,
+            Command::Task(args) => commands::task::run(*args, &progress).await,
+            Command::Agent(command) => commands::agent::run(command, &progress).await,
+            Command::Replay(args) => commands::replay::run(args, &progress).await,
+            Command::Report(args) => commands::report::run(args),
+            Command::Eval(args) => commands::eval::run(args, &progress).await,
+            Command::Tune(args) => commands::tune::run(args, &progress).await,
+            Command::Mcp(team) => commands::mcp::run(team).await,
+            Command::Doctor(team) => commands::doctor::run(team, &progress).await,
+            Command::Completions { shell } => commands::completions(shell),
             Command::Runner(command) => commands::runner::run(command, &progress).await,
             Command::Policy(command) => commands::policy::run(command),
             Command::Codex(command) => commands::codex::run(command, &progress).await,

@@ -8,12 +8,15 @@ use std::time::{Duration, Instant};
 use indicatif::{MultiProgress, ProgressBar, ProgressStyle};
 use palisade_report::{Usage, inert, render};
 use palisade_review::Event;
+use tokio::sync::mpsc::UnboundedSender;
 
 #[derive(Clone, Copy, PartialEq)]
 enum Style {
     Live,
     Lines,
     Json,
+    /// For one call of an MCP client.
+    Relayed,
 }
 
 struct Running {
@@ -29,6 +32,7 @@ struct State {
     running: BTreeMap<usize, Running>,
     /// What the host itself is doing.
     host: Option<ProgressBar>,
+    relay: Option<UnboundedSender<String>>,
     started: Instant,
     last_line: Instant,
 }
@@ -54,9 +58,19 @@ impl Progress {
             bars: MultiProgress::new(),
             running: BTreeMap::new(),
             host: None,
+            relay: None,
             started: now,
             last_line: now,
         })))
+    }
+
+    /// Progress whose lines go to `relay`.
+    pub fn relayed(relay: UnboundedSender<String>) -> Self {
+        let progress = Self::new(false);
+        let mut state = progress.0.lock().unwrap();
+        (state.style, state.relay) = (Style::Relayed, Some(relay));
+        drop(state);
+        progress
     }
 
     /// Says what the host is doing.
@@ -161,6 +175,7 @@ impl State {
         self.last_line = Instant::now();
         let text = inert::line(text);
         match self.style {
+            Style::Relayed => drop(self.relay.as_ref().map(|relay| relay.send(text))),
             Style::Json => tracing::info!(target: "palisade::progress", "{text}"),
             Style::Live | Style::Lines => drop(self.bars.suspend(|| writeln!(std::io::stderr(), "palisade: {text}"))),
         }

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use anyhow::{Context, Result, anyhow};
-use palisade_change::{Change, Folder, Repo, View};
+use palisade_change::{Change, Folder, Repo, Snapshot, View};
 use palisade_review::settings::{ModelChoice, Settings};
 use palisade_review::{Event, Request};
 use palisade_sandbox::{Sandbox, toml_file};
@@ -46,6 +46,12 @@ pub fn base(repo: &Repo, asked: Option<&str>) -> Result<String> {
     })
 }
 
+/// The files whose `.palisade/` a review here would obey.
+pub fn trusted(asked: Option<&str>) -> Result<Snapshot> {
+    let repo = repository()?;
+    Ok(repo.snapshot(&base(&repo, asked)?)?)
+}
+
 pub fn tools(settings: &Settings, progress: &Progress) -> Tools {
     let progress = progress.clone();
     Tools {
@@ -79,11 +85,12 @@ pub fn test_options(repo: &Repo, settings: &Settings, testing: &Testing) -> Resu
     })
 }
 
-/// A verifier of the working tree, under the settings of `HEAD`.
+/// A verifier of the working tree, under the settings of `HEAD`. Tests whose output is for a model see
+/// credentials masked.
 pub fn verifier(
     operator: &Operator,
     testing: &Testing,
-    allow_test_edits: bool,
+    allow_test_edits: bool, for_a_model: bool,
     progress: &Progress,
 ) -> Result<(Verifier, Tools)> {
     let (mut settings, repo) = (operator.settings()?, repository()?);
@@ -92,7 +99,8 @@ pub fn verifier(
     }
     let options = Options { allow_test_edits, ..test_options(&repo, &settings, testing)? };
     let (grants, tools) = (settings.policy.any_agent().grants, tools(&settings, progress));
-    let view = View::new(repo.working_tree()?, move |path| grants.hides(path)).unmasked();
+    let view = View::new(repo.working_tree()?, move |path| grants.hides(path));
+    let view = if for_a_model { view } else { view.unmasked() };
     Ok((Verifier::new(tools.clone(), view, settings.policy.code().limits, options)?, tools))
 }
 
@@ -120,6 +128,7 @@ pub async fn request(
         fix: None,
         replies: None,
         recording: None,
+        only: None,
         rewrite: None,
         sandbox,
         observer: Arc::new(move |event| progress.show(&event)),

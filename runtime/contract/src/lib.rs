@@ -23,7 +23,7 @@ mod bindings {
 
 pub use bindings::palisade::agent::{change, codex, findings, model, proofs, reviewers, types, workspaces};
 pub use host::dispatch;
-pub use manifest::Manifest;
+pub use manifest::{Manifest, WORLDS};
 
 /// What a function of the contract returns.
 pub type Answer<T> = Result<T, types::Failure>;

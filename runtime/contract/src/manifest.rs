@@ -9,7 +9,8 @@ use wasmparser::{Parser, Payload};
 /// The custom section in which an agent narrows what it asks for.
 pub const SECTION: &str = "palisade-agent";
 
-const WORLDS: [(&str, &str); 5] = [
+/// Each role's entry point, and the name of its world.
+pub const WORLDS: [(&str, &str); 5] = [
     ("review", "reviewer"),
     ("coordinate", "coordinator"),
     ("prove", "prover"),
@@ -21,8 +22,8 @@ const WASI: [&str; 6] = ["cli", "clocks", "filesystem", "io", "random", "sockets
 /// An agent's world, and what it asks for.
 #[derive(Debug, Clone)]
 pub struct Manifest {
-    /// The world whose entry point it exports.
-    pub world: &'static str,
+    /// The worlds whose entry points it exports. There is at least one.
+    pub worlds: Vec<&'static str>,
     /// What it imports.
     pub imports: Vec<String>,
     /// The capabilities that it both imports and, if it has the section, lists there.
@@ -101,14 +102,15 @@ impl Manifest {
             ));
         }
         let imported = imports.iter().map(|import| capability(import)).collect::<Result<Vec<_>, _>>()?;
-        let Some((_, world)) = WORLDS.into_iter().find(|(entry, _)| exports.contains(entry)) else {
+        let worlds: Vec<&str> = WORLDS.into_iter().filter(|(entry, _)| exports.contains(entry)).map(|(_, world)| world).collect();
+        if worlds.is_empty() {
             return Err(format!(
                 "it is built for another world: it exports {exports:?}, and a reviewer exports `review`; build it against a world of palisade:agent@1"
             ));
-        };
+        }
         let is_declared =
             |asked: &Capability| declared.as_ref().is_none_or(|declared| declared.capabilities.contains(asked));
-        Ok(Self { world, asks: imported.into_iter().flatten().filter(is_declared).collect(), imports })
+        Ok(Self { worlds, asks: imported.into_iter().flatten().filter(is_declared).collect(), imports })
     }
 
     /// Adds the section to a component.

@@ -45,6 +45,17 @@ impl Gateway {
         Ok(Self { routing, budget: Budget::new(caps), clients: Clients::default(), warming: Mutex::default() })
     }
 
+    /// Sends each model one short request, and says how that went.
+    pub async fn probe(&self) -> Vec<(String, Result<(), Error>)> {
+        let request = Request { messages: vec![crate::Message::User("Answer with: ok".into())], ..Request::default() };
+        let (mut seen, mut results) = (HashSet::new(), Vec::new());
+        for model in self.routing.models().filter(|model| seen.insert(&model.id)) {
+            let result = self.attempt(model, &request, &Budget::new(Caps { tokens: None, usd: None })).await;
+            results.push((model.id.clone(), result.map(drop).map_err(|failure| failure.error)));
+        }
+        results
+    }
+
     /// `text` without any credential that the gateway holds.
     pub fn redact(&self, text: &str) -> String {
         let mut seen = HashSet::new();

@@ -89,6 +89,21 @@ fn escape(text: &str) -> String {
     out
 }
 
+/// A pull request's title, which is no Markdown, but in which forges see mentions and references.
+pub fn title(text: &str) -> String {
+    line(text).replace('@', &format!("@{JOINER}")).replace('#', &format!("#{JOINER}"))
+}
+
+/// The text that [`markdown_line`] was given, for a line that a person may have edited since.
+pub fn plain(markdown: &str) -> String {
+    let (mut out, mut in_code, mut chars) = (String::new(), false, markdown.chars().filter(|c| *c != JOINER).peekable());
+    while let Some(c) = chars.next() {
+        in_code ^= c == '`';
+        out.push(chars.next_if(|next| c == '\\' && !in_code && next.is_ascii_punctuation()).unwrap_or(c));
+    }
+    out
+}
+
 /// A Markdown code span that shows `text`.
 pub fn markdown_code(text: &str) -> String {
     let text = if text.trim().is_empty() { format!("{JOINER}{}", line(text)) } else { line(text) };

@@ -151,6 +151,8 @@ pub struct AgentRecord {
     pub error: Option<String>,
     /// The fuel that it used.
     pub fuel: u64,
+    /// When it started, from the start of the review.
+    pub start_millis: u64,
     /// Wall-clock time.
     pub millis: u64,
     /// The models that answered it.

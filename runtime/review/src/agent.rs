@@ -179,6 +179,7 @@ async fn run_once(context: &Arc<Context>, job: &Job) -> (Delivered, Vec<Part>) {
         outcome,
         error: error.map(|error| shorten(&mask_text(&error), 600)),
         fuel: finished.fuel,
+        start_millis: started.duration_since(context.started).as_millis() as u64,
         millis: started.elapsed().as_millis() as u64,
         models: host.session.iter().flat_map(|session| session.models.clone()).collect(),
         usage: host.session.as_ref().map(|session| session.usage).unwrap_or_default(),

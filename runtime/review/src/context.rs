@@ -104,6 +104,7 @@ pub(crate) struct Context {
     /// The tier of what is read this time.
     pub effort: Tier,
     pub parts: Vec<Arc<Part>>,
+    pub started: Instant,
     pub deadline: Instant,
 
     pub slots: Semaphore,

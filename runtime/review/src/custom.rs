@@ -147,7 +147,8 @@ async fn component(
     sandbox: &Sandbox,
 ) -> Result<Agent> {
     let refuse = |why: String| Error::Setup(format!("cannot load the agent {origin}: {why}"));
-    let Manifest { world, asks, .. } = Manifest::read(&wasm).map_err(refuse)?;
+    let Manifest { worlds, asks, .. } = Manifest::read(&wasm).map_err(refuse)?;
+    let world = worlds[0];
     let name = match name {
         Ok(name) => name,
         Err(path) if world == "reviewer" => name_of(path)?,
@@ -158,7 +159,7 @@ async fn component(
         None if team::is_reserved(&name) => return Err(refuse(format!("`{name}` is the name of a part of Palisade"))),
         None => Role::Reviewer,
     };
-    if role.world() != world {
+    if !worlds.contains(&role.world().as_str()) {
         return Err(refuse(format!(
             "it is built for the `{world}` world, and `{name}` needs `{}`; put it in the settings under the name of the agent that it replaces",
             role.world()

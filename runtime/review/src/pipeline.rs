@@ -49,6 +49,8 @@ pub struct Request {
     pub replies: Option<Arc<dyn ReplyStore>>,
     /// A kept run, whose replies stand in for the models.
     pub recording: Option<Arc<Recording>>,
+    /// The one agent to run, where it is tried by itself.
+    pub only: Option<String>,
     /// Other words for one agent.
     pub rewrite: Option<Rewrite>,
     /// Runs the guests.
@@ -105,6 +107,8 @@ pub(crate) async fn prepare(request: Request) -> Result<(Arc<Context>, Option<Ar
     let mut agents = team::with(request.agents);
     settings.policy.check_agent_names(&agents.iter().map(|agent| agent.name.as_str()).collect::<Vec<_>>())?;
     agents.retain(|agent| !settings.review.disabled.iter().flatten().any(|name| *name == agent.name));
+    agents.retain(|agent| request.only.as_ref().is_none_or(|only| *only == agent.name));
+    agents.iter_mut().filter(|_| request.only.is_some()).for_each(Agent::always_start);
     let gateway = settings.gateway(&request.models)?;
     let rooms = |gateway: &Gateway, agent: &Agent| {
         let room =
@@ -167,6 +171,7 @@ pub(crate) async fn prepare(request: Request) -> Result<(Arc<Context>, Option<Ar
         parts: Vec::new(),
         slots: Semaphore::new(AGENTS_AT_ONCE),
         next_run: 0.into(),
+        started: Instant::now(),
         ledger: Mutex::default(),
         fixes: Default::default(),
         ended: Mutex::default(),

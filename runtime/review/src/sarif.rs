@@ -38,6 +38,16 @@ impl LinterResults {
         self.runs.iter().filter_map(|run| run["tool"]["driver"]["name"].as_str())
     }
 
+    /// Every open result, wherever it lies.
+    pub fn findings(&self, change: &Change) -> Vec<Finding> {
+        let results = self.runs.iter().flat_map(|run| items(&run["results"]).filter(|result| is_open(result)).map(move |result| (run, result)));
+        let located = |(run, result): (&Value, &Value)| {
+            let (path, lines) = place_of(change, run, result);
+            finding(run, result, &path.unwrap_or_default(), lines)
+        };
+        results.map(located).collect()
+    }
+
     /// Adds the results that lie on added lines or, with `anywhere`, in any file of the head.
     pub(crate) fn report(&self, context: &Context, view: &View, anywhere: bool) -> Result<()> {
         let change = &context.change;
@@ -45,13 +55,11 @@ impl LinterResults {
         let mut elsewhere = 0;
         for run in &self.runs {
             for result in items(&run["results"]).filter(|result| is_open(result)) {
-                let place = &result["locations"][0]["physicalLocation"];
-                let first = number(&place["region"]["startLine"]).unwrap_or(1);
-                let lines = (first, number(&place["region"]["endLine"]).unwrap_or(first).max(first));
+                let (path, lines) = place_of(change, run, result);
                 let is_added = |path: &String| {
                     change.file(path).is_some_and(|file| file.added_between(lines.0, lines.1).next().is_some())
                 };
-                match file_of(change, run, &place["artifactLocation"]).filter(|path| anywhere || is_added(path)) {
+                match path.filter(|path| anywhere || is_added(path)) {
                     Some(path) => by_file.entry(path).or_default().push((run, result, lines)),
                     None => elsewhere += 1,
                 }
@@ -81,6 +89,12 @@ impl LinterResults {
         }
         Ok(())
     }
+}
+
+fn place_of(change: &Change, run: &Value, result: &Value) -> (Option<String>, (u32, u32)) {
+    let place = &result["locations"][0]["physicalLocation"];
+    let first = number(&place["region"]["startLine"]).unwrap_or(1);
+    (file_of(change, run, &place["artifactLocation"]), (first, number(&place["region"]["endLine"]).unwrap_or(first).max(first)))
 }
 
 fn items(value: &Value) -> impl Iterator<Item = &Value> {

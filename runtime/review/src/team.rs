@@ -177,6 +177,11 @@ impl Agent {
         rights
     }
 
+    pub(crate) fn always_start(&mut self) {
+        self.tier = Tier::Trivial;
+        self.has_work = |_| true;
+    }
+
     pub(crate) fn asks_for(&self, capability: Capability) -> bool {
         self.asks.as_ref().is_none_or(|asks| asks.contains(&capability))
     }

@@ -1,6 +1,8 @@
 //! The command line.
 
+mod agents;
 mod ci;
+mod task;
 mod testing;
 
 use std::path::PathBuf;
@@ -9,7 +11,9 @@ use std::time::Duration;
 use clap::{Args, Parser, Subcommand, ValueEnum};
 use palisade_review::settings::{ModelChoice, Settings};
 
+pub use agents::{Agent, Eval, Language, Replay, Report, Team, Tune};
 pub use ci::{Ci, Editor, Init, Publish, Publishing};
+pub use task::{Task, TaskAction};
 pub use testing::{Apply, Fix, Run, Runner, Testing, Verify};
 
 /// A code reviewer whose agents run in WebAssembly, and whose fixes are tested before you see them.
@@ -40,6 +44,25 @@ pub enum Command {
     Undo,
     /// Run a WASI command, or a Python or JavaScript file, under a policy.
     Run(Run),
+    /// Take a specification or an issue to a reviewed branch, with your approval at each turn.
+    Task(Box<Task>),
+    /// Make, build, test and inspect agents.
+    #[command(subcommand)]
+    Agent(Agent),
+    /// Run a kept review again from its transcript, with no model. Exits 1 if it differs.
+    Replay(Replay),
+    /// Print a kept run, or make a web page of it.
+    Report(Report),
+    /// Score the reviewers on cases with known findings.
+    Eval(Eval),
+    /// Have a model rewrite a reviewer's prompt, and print the diff if it scores better. Exits 1 if not.
+    Tune(Tune),
+    /// Serve the tools review, verify and run to an editor, on standard input and output.
+    Mcp(Team),
+    /// Check the settings, models, runners and both walls. Exits 1 if something is wrong.
+    Doctor(Team),
+    /// Print a shell's completions.
+    Completions { shell: clap_complete::Shell },
     /// Manage test runners.
     #[command(subcommand)]
     Runner(Runner),

@@ -1,14 +1,22 @@
 //! One module for each command, and what they share. Each returns its exit code.
 
+pub mod agent;
 pub mod apply;
 pub mod codex;
+pub mod doctor;
+pub mod eval;
 pub mod fix;
 pub mod init;
+pub mod mcp;
 pub mod policy;
 pub mod publish;
+pub mod replay;
+pub mod report;
 pub mod review;
 pub mod run;
 pub mod runner;
+pub mod task;
+pub mod tune;
 pub mod verify;
 
 use std::io::{self, Write};
@@ -27,6 +35,12 @@ fn print(text: &str) -> Result<()> {
         }
         _ => Ok(()),
     }
+}
+
+pub fn completions(shell: clap_complete::Shell) -> Result<u8> {
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut <crate::args::Cli as clap::CommandFactory>::command(), "palisade", &mut script);
+    print(&String::from_utf8_lossy(&script)).map(|()| 0)
 }
 
 /// A review says this in its report. Other commands say it here.

@@ -14,8 +14,7 @@ type Rows = Vec<(&'static str, String, String)>;
 
 pub fn run(args::Policy::Show(args): args::Policy) -> Result<u8> {
     let mut settings = args.operator.settings()?;
-    let trusted = setup::repository().and_then(|repo| Ok(repo.snapshot(&setup::base(&repo, args.base.as_deref())?)?));
-    match trusted {
+    match setup::trusted(args.base.as_deref()) {
         Ok(trusted) => settings = settings.with_repository(&trusted)?,
         Err(error) if args.base.is_some() => return Err(error),
         // Outside a repository there is still the operator's policy to show.

@@ -37,7 +37,7 @@ pub async fn run(command: Runner, progress: &Progress) -> Result<u8> {
 async fn list(operator: &Operator, testing: &Testing, format: Format, progress: &Progress) -> Result<u8> {
     let settings = operator.settings()?;
     let verifier =
-        setup::repository().is_ok().then(|| setup::verifier(operator, testing, false, progress)).transpose()?;
+        setup::repository().is_ok().then(|| setup::verifier(operator, testing, false, false, progress)).transpose()?;
     let (tests, obstacles) = match &verifier {
         Some((verifier, _)) => verifier.tests().await?,
         None => Default::default(),

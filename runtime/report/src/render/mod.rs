@@ -1,11 +1,13 @@
 //! The renderings of a report. JSON needs none but [`inert::json`](crate::inert::json).
 
 mod ci;
+mod html;
 mod markdown;
 mod sarif;
 mod text;
 
 pub use ci::{annotations, code_quality};
+pub use html::html;
 pub use markdown::{Layout, finding_comment, markdown, markdown_within};
 pub use sarif::sarif;
 pub use text::{repairs_text, text, verification_text};

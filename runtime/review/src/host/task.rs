@@ -28,6 +28,7 @@ impl Task for Host<'_> {
             "focus" => self.job.focus.clone(),
             "finding" => self.job.finding.clone(),
             "work" => self.job.work.as_deref().map(mask_text),
+            "reviewer-prompt" => Some(include_str!("../../../../guest-sdk/rust/prompts/reviewer.md").into()),
             "brief" => agent.brief.clone(),
             "test-edits" => self.context.fixes.get().filter(|fixes| fixes.allow_test_edits).map(|_| String::new()),
             _ => None,

@@ -1,0 +1,118 @@
+// The host's interfaces. All that touches the generated bindings is here.
+
+import type * as Fs from "node:fs";
+import { RealFSProvider, create } from "node:vfs";
+import * as changeBindings from "palisade:agent/change@1.0.0";
+import * as codexBindings from "palisade:agent/codex@1.0.0";
+import * as findingBindings from "palisade:agent/findings@1.0.0";
+import * as modelBindings from "palisade:agent/model@1.0.0";
+import * as proofBindings from "palisade:agent/proofs@1.0.0";
+import * as reviewerBindings from "palisade:agent/reviewers@1.0.0";
+import * as taskBindings from "palisade:agent/task@1.0.0";
+import * as workspaceBindings from "palisade:agent/workspaces@1.0.0";
+
+import type * as T from "./types.ts";
+
+/** The host refused a call, or a tool refuses its arguments. */
+export class HostError extends Error {
+  readonly kind: T.FailureKind;
+
+  constructor(message: string, kind: T.FailureKind = "invalid") {
+    super(message);
+    this.kind = kind;
+  }
+}
+
+function call<R>(action: () => R): R {
+  try {
+    return action();
+  } catch (error) {
+    const failure = (error as { payload?: { kind: T.FailureKind; message: string } }).payload;
+    throw failure ? new HostError(failure.message, failure.kind) : error;
+  }
+}
+
+function resource<R extends object>(handle: R): R {
+  const get = (_: R, name: string | symbol) => (...values: unknown[]) => call(() => Reflect.apply(Reflect.get(handle, name) as () => unknown, handle, values));
+  return new Proxy(handle, { get });
+}
+
+/** What this run is for. */
+export const task = {
+  /** A named input, such as `name`, `tier`, `finding` or `work`. */
+  input: (key: string): string | undefined => taskBindings.input(key),
+  /** Shows a few words of progress. */
+  status: (text: string): void => taskBindings.status(text),
+  /** Hands the host a named result. */
+  output: (key: string, value: string): void => call(() => taskBindings.output(key, value)),
+};
+
+/** `repo()` is the head, read-only, and `scratch()` an empty folder. Each is like `node:fs`, with itself as `/`. */
+export const repo = (): typeof Fs => create(new RealFSProvider("/repo"));
+export const scratch = (): typeof Fs => create(new RealFSProvider("/scratch"));
+
+/** The change under review, and the organisation's rules. */
+export const change = {
+  files: (): T.ChangedFile[] => call(() => changeBindings.files()),
+  hunks: (path: string): T.Line[][] => call(() => changeBindings.hunks(path)),
+  addedLines: (path: string): T.Line[] => change.hunks(path).flat().filter((line) => line.kind === "added"),
+  /** A changed file's hunks, as models are shown them. */
+  patch: (path: string): string => call(() => changeBindings.patch(path)),
+  baseContents: (path: string): Uint8Array => call(() => changeBindings.baseContents(path)),
+  description: (): string => call(() => changeBindings.description()),
+  /** Searches the head for a regular expression, in the syntax of Rust's `regex`. */
+  search: (pattern: string, glob?: string): T.SearchResult => call(() => changeBindings.search(pattern, glob)),
+  rules: (): T.Rule[] => call(() => codexBindings.rules()),
+};
+
+/** Reporting findings, and reading those that stand. */
+export const findings = {
+  /** Returns the finding's id. */
+  report: ({ endLine, body = "", ...draft }: T.Draft): string =>
+    call(() => findingBindings.report({ ...draft, endLine: endLine ?? draft.line, body, extra: [] })),
+  /** Says that a finding of an earlier review has been fixed. */
+  challenge: (id: string, reason: string): void => call(() => findingBindings.challenge(id, reason)),
+  current: (): T.Finding[] => call(() => findingBindings.current()),
+};
+
+/** Conversations with a model. `runSession` runs a tool loop over one. */
+export const model = {
+  /** By default with the class that the host suggests. */
+  open: (modelClass?: T.ModelClass): T.Conversation => resource(call(() => modelBindings.Conversation.open(modelClass ?? task.input("class") ?? "standard"))),
+  /** Whether the review uses models at all. */
+  inUse(): boolean {
+    try {
+      return Boolean(model.open());
+    } catch (error) {
+      return (error as HostError).kind !== "not-found";
+    }
+  },
+};
+
+/** The review team, for a coordinator. */
+export const reviewers = {
+  team: (): { name: string; purpose: string; ran: boolean }[] => call(() => reviewerBindings.team()),
+  /** Runs reviewers side by side, and returns when all have ended. */
+  spawn: (names: string[], focus?: string): void => call(() => reviewerBindings.spawnReviewers(names.map((name) => ({ name, focus, extra: [] })))),
+  dismiss: (id: string, reason: string): void => call(() => reviewerBindings.dismiss(id, reason)),
+  regrade: (id: string, severity: T.Severity, reason: string): void => call(() => reviewerBindings.regrade(id, severity, reason)),
+  merge: (duplicate: string, kept: string, reason: string): void => call(() => reviewerBindings.merge(duplicate, kept, reason)),
+};
+
+/** Forks of the head, for a fixer, and tests of a finding, for a prover. */
+export const workspace = {
+  fork: (): T.Workspace => resource(call(() => workspaceBindings.Workspace.fork())),
+  /** Runs a new test file in the head and in the base. */
+  tryTest: (path: string, contents: string): { reproduced: boolean; reason: string; output: string } => call(() => proofBindings.tryTest(path, contents)),
+};
+
+/** Makes an exception the agent's failure, where it would otherwise trap. `palisade agent build` calls it. */
+export function entry(action: () => unknown): () => Promise<void> {
+  return async () => {
+    try {
+      await action();
+    } catch (error) {
+      throw String(error);
+    }
+  };
+}

@@ -1,0 +1,73 @@
+// Tools that a model can call.
+
+import { HostError, change, findings, repo } from "./host.ts";
+
+const LINES_PER_READ = 400;
+
+/** A parameter's JSON schema. */
+export interface Parameter {
+  type: "string" | "integer" | "boolean";
+  description?: string;
+  enum?: string[];
+  optional?: boolean;
+}
+
+/** What `run` returns goes back to the model, and so does the message of a `HostError`. */
+export interface Tool<Arguments = never> {
+  name: string;
+  description: string;
+  parameters: Record<string, Parameter>;
+  run(values: Arguments): string;
+}
+
+const text: Parameter = { type: "string" };
+const relative = (path: string): string => path.replace(/^(\/repo\/|\.\/)/, "");
+
+export const readFile: Tool<{ path: string; start_line?: number }> = {
+  name: "read_file",
+  description: "Read up to 400 numbered lines of a file as it is after the change, or list a directory.",
+  parameters: { path: text, start_line: { type: "integer", optional: true } },
+  run({ path, start_line }) {
+    const [file, first] = [`/${relative(path)}`, Math.max(start_line ?? 1, 1)];
+    try {
+      if (repo().statSync(file).isDirectory()) return repo().readdirSync(file).join("\n");
+      const lines = repo().readFileSync(file, "utf8").replace(/\n$/, "").split("\n");
+      const shown = lines.slice(first - 1, first - 1 + LINES_PER_READ).map((line, index) => `${first + index} ${line.trimEnd().slice(0, 2000)}\n`);
+      return `${shown.join("")}(the file has ${lines.length} lines)`;
+    } catch (error) {
+      throw new HostError(`cannot read ${path}: ${(error as Error).message}`);
+    }
+  },
+};
+
+export const readDiff: Tool<{ path: string }> = {
+  name: "read_diff",
+  description: "Read the diff of a changed file that is not shown above.",
+  parameters: { path: text },
+  run: ({ path }) => change.patch(relative(path)),
+};
+
+export const search: Tool<{ pattern: string; glob?: string }> = {
+  name: "search",
+  description: "Find lines in the repository that match a regular expression (no look-around).",
+  parameters: { pattern: text, glob: { ...text, optional: true } },
+  run({ pattern, glob }) {
+    const { hits, more } = change.search(pattern, glob || undefined);
+    return hits.map((hit) => `${hit.path}:${hit.line}: ${hit.text}\n`).join("") + (more ? "(the search stopped early; narrow it)" : "") || "No matches.";
+  },
+};
+
+export const reportFinding: Tool<Parameters<typeof findings.report>[0] & { end_line?: number }> = {
+  name: "report_finding",
+  description: "Report one problem that you have confirmed, on its line as numbered after the change.",
+  parameters: {
+    path: text,
+    line: { type: "integer" },
+    end_line: { type: "integer", optional: true },
+    severity: { ...text, enum: ["suggestion", "warning", "critical"] },
+    title: text,
+    body: text,
+  },
+  run: ({ path, line, end_line, severity, title, body }) =>
+    `Recorded as ${findings.report({ path: relative(path), line, endLine: end_line ?? undefined, severity, title, body })}.`,
+};

@@ -1,0 +1,137 @@
+//! `palisade mcp`. Models, policy and agents are those of its own command line: a client chooses none.
+
+use std::path::Path;
+
+use anyhow::{Context, Result, bail};
+use rmcp::model::{
+    CallToolRequestParams, CallToolResponse, CallToolResult, ContentBlock, Implementation, ListToolsResult, PaginatedRequestParams,
+    ProgressNotificationParam, ServerCapabilities, ServerConfig, Tool,
+};
+use rmcp::service::RequestContext;
+use rmcp::{ErrorData, RoleServer, ServerHandler, ServiceExt};
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use crate::args::{Review, Team, Testing};
+use crate::progress::Progress;
+use crate::setup;
+
+#[derive(Deserialize)]
+#[serde(tag = "name", content = "arguments", rename_all = "lowercase", deny_unknown_fields)]
+enum Call {
+    Review { base: Option<String>, head: Option<String>, staged: Option<bool>, fix: Option<bool> },
+    Verify { patch: String, allow_test_edits: Option<bool> },
+    Run { language: String, code: String, arguments: Option<Vec<String>> },
+}
+
+fn tools() -> Vec<Tool> {
+    let described = |kind: &str, description: &str| json!({ "type": kind, "description": description });
+    let tool = |name: &'static str, description: &'static str, properties: Value, required: &[&str]| {
+        let schema = json!({ "type": "object", "properties": properties, "required": required, "additionalProperties": false });
+        Tool::new(name, description, schema.as_object().cloned().unwrap_or_default())
+    };
+    vec![
+        tool(
+            "review",
+            "Review this repository's change as CI would, and return the verdict and findings. It changes no file, and can take minutes.",
+            json!({
+                "base": described("string", "The branch or commit that the change is for. By default, the default branch."),
+                "head": described("string", "The last commit of the change. By default, the working tree."),
+                "staged": described("boolean", "Review only what is staged."),
+                "fix": described("boolean", "Also reproduce findings with tests, and propose tested fixes."),
+            }),
+            &[],
+        ),
+        tool(
+            "verify",
+            "Run the project's tests in a sandbox with and without a patch, and judge the patch. It changes no file.",
+            json!({
+                "patch": described("string", "A unified diff against the working tree."),
+                "allow_test_edits": described("boolean", "Let it edit existing tests. It is then at best no-regression."),
+            }),
+            &["patch"],
+        ),
+        tool(
+            "run",
+            "Run a program in a sandbox that has no network and none of the project's files, and return what it printed.",
+            json!({
+                "language": { "type": "string", "enum": ["python", "javascript", "typescript"] },
+                "code": described("string", "The whole program."),
+                "arguments": { "type": "array", "items": { "type": "string" } },
+            }),
+            &["language", "code"],
+        ),
+    ]
+}
+
+struct Server(Team);
+
+impl Server {
+    /// The JSON document that the same command would print.
+    async fn answer(&self, call: Value, progress: &Progress) -> Result<Value> {
+        let Team { models, operator, agent } = self.0.clone();
+        let document = match serde_json::from_value(call).context("the tool or its arguments are wrong")? {
+            Call::Review { base, head, staged, fix } => {
+                let args = Review { base, head, staged: staged == Some(true), fix: fix == Some(true), models, operator, agent, ..Review::default() };
+                let change = super::review::change(&args, None)?;
+                let repo = change.repo.clone();
+                let report = palisade_review::review(super::review::request(&args, change, progress).await?).await?;
+                if args.fix {
+                    super::apply::remember(&repo, &report.findings, &report.fixes);
+                }
+                return Ok(json!(report));
+            }
+            Call::Verify { patch, allow_test_edits } => {
+                let (verifier, _) = setup::verifier(&operator, &Testing::default(), allow_test_edits == Some(true), true, progress)?;
+                super::document(super::verify::judge(&verifier, "that was given", patch.as_bytes()).await?)
+            }
+            Call::Run { language, code, arguments } => {
+                let file = match language.as_str() {
+                    "python" => "main.py",
+                    "javascript" => "main.js",
+                    "typescript" => "main.ts",
+                    _ => bail!("`language` is python, javascript or typescript"),
+                };
+                super::document(super::run::execute(Path::new(file), code.into(), &arguments.unwrap_or_default(), &operator.settings()?, progress).await?)
+            }
+        };
+        Ok(serde_json::from_str(&document)?)
+    }
+}
+
+impl ServerHandler for Server {
+    fn get_info(&self) -> ServerConfig {
+        let mut capabilities = ServerCapabilities::default();
+        capabilities.tools = Some(Default::default());
+        ServerConfig::new(capabilities).with_server_info(Implementation::new("palisade", env!("CARGO_PKG_VERSION")))
+    }
+
+    async fn list_tools(&self, _: Option<PaginatedRequestParams>, _: RequestContext<RoleServer>) -> Result<ListToolsResult, ErrorData> {
+        Ok(ListToolsResult::with_all_items(tools()))
+    }
+
+    async fn call_tool(&self, request: CallToolRequestParams, context: RequestContext<RoleServer>) -> Result<CallToolResponse, ErrorData> {
+        let (relay, mut lines) = tokio::sync::mpsc::unbounded_channel();
+        let (progress, mut step) = (Progress::relayed(relay), 0.0);
+        let mut work = std::pin::pin!(self.answer(json!({ "name": request.name, "arguments": request.arguments.unwrap_or_default() }), &progress));
+        let result = loop {
+            tokio::select! {
+                biased;
+                () = context.ct.cancelled() => break Err(anyhow::anyhow!("the call was cancelled")),
+                Some(line) = lines.recv() => if let Some(token) = context.meta.get_progress_token() {
+                    step += 1.0;
+                    let _ = context.peer.notify_progress(ProgressNotificationParam::new(token, step).with_message(line)).await;
+                },
+                result = &mut work => break result,
+            }
+        };
+        let failure = |error: anyhow::Error| CallToolResult::error(vec![ContentBlock::text(palisade_change::secrets::mask_text(&format!("{error:#}")))]);
+        Ok(result.map_or_else(failure, CallToolResult::structured).into())
+    }
+}
+
+pub async fn run(team: Team) -> Result<u8> {
+    team.operator.settings()?;
+    Server(team).serve(rmcp::transport::stdio()).await?.waiting().await?;
+    Ok(0)
+}
