@@ -1,9 +1,9 @@
-# Everything builds in the release profile, so that wasmtime is compiled once.
 PALISADE := $(CURDIR)/target/release/palisade
 TOOLS := $(CURDIR)/target/tools
 GUESTS := --package 'palisade-agent-*' --package palisade-sdk --package palisade-test-guests
+ARCHIVE := palisade-$(shell uname -m)-linux
 
-.PHONY: build demo test lint bench tools wasm-target
+.PHONY: build demo test lint bench parity dist tools wasm-target
 
 build: wasm-target
 	cargo build --release --locked
@@ -18,24 +18,43 @@ else
 	  cd "$$shop" && { "$(PALISADE)" review --base main --fix $(ARGS) || test $$? -eq 1; }
 endif
 
-test: wasm-target tools
-	cargo test --release --locked --no-fail-fast -- $$(test -x "$(TOOLS)/ollama/bin/ollama" || echo --skip ollama::)
+# Tests use the dev profile, which builds in half the time. Their tools are fetched meanwhile.
+test: wasm-target
+	tests/setup.sh "$(TOOLS)" & cargo test --locked --no-run && wait $$!
+	cargo test --locked --no-fail-fast
 	cargo test --locked --profile guest --target-dir target/guests --package palisade-sdk
 
 lint: wasm-target tools
 	cargo fmt --all --check
-	cargo clippy --release --locked --all-targets -- --deny warnings
+	cargo clippy --locked --all-targets -- --deny warnings
 	cargo clippy --locked --profile guest --target wasm32-wasip2 --target-dir target/guests --all-targets $(GUESTS) -- --deny warnings
 	"$(TOOLS)/venv/bin/ruff" check
 	"$(TOOLS)/venv/bin/ruff" format --check
 	"$(TOOLS)/venv/bin/mypy"
+	node_modules/.bin/prettier --check --log-level=warn --print-width=120 '{guest-sdk,runtime,tests}/**/*.{ts,js,mjs}'
+	node_modules/.bin/eslint
+	node_modules/.bin/tsc
 
 # With REPO, also compares that repository's last 100 commits with what git lists.
-bench: build
-	python3 tests/bench/review.py "$(PALISADE)"
+bench: build tools
+	tests/bench/setup.sh "$(TOOLS)/peers"
+	"$(PALISADE)" runner install python
+	bwrap --dev-bind / / --unshare-net python3 tests/bench/review.py "$(PALISADE)" "$(TOOLS)"
+	cargo bench --locked --bench start
+	python3 tests/bench/parity.py "$(PALISADE)" "$(TOOLS)" Python
 ifdef REPO
 	python3 tests/bench/history.py "$(PALISADE)" "$(REPO)"
 endif
+
+parity: build tools
+	python3 tests/bench/parity.py "$(PALISADE)" "$(TOOLS)"
+
+dist: build
+	rm -rf target/dist && mkdir -p "target/dist/$(ARCHIVE)"
+	install --strip "$(PALISADE)" "target/dist/$(ARCHIVE)"
+	cp LICENSE-* README.md "target/dist/$(ARCHIVE)"
+	for runner in python javascript; do "$(PALISADE)" runner install $$runner --export "target/dist/$(ARCHIVE)/runners" || exit; done
+	cd target/dist && tar --owner=0 --group=0 -czf "$(ARCHIVE).tar.gz" "$(ARCHIVE)" && sha256sum "$(ARCHIVE).tar.gz" > "$(ARCHIVE).tar.gz.sha256"
 
 tools:
 	tests/setup.sh "$(TOOLS)"

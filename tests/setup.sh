@@ -11,6 +11,20 @@ if ! cmp -s "$here/requirements.txt" venv/installed; then
   cp "$here/requirements.txt" venv/installed
 fi
 
+for package in "$here/.." "$here/../runtime/verify/javascript"; do
+  cmp -s "$package/package-lock.json" "$package/node_modules/installed" && continue
+  (cd "$package" && npm ci --ignore-scripts --no-audit --no-fund --loglevel=error && cp package-lock.json node_modules/installed)
+done
+
+for program in chromium clang openssl; do
+  command -v "$program" > /dev/null && continue
+  if [ "$(id -u)" != 0 ] || ! command -v apt-get > /dev/null; then
+    echo "The tests need $program on PATH." >&2
+    exit 1
+  fi
+  apt-get update -qq && DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "$program" > /dev/null
+done
+
 # Real projects, with their tests, for `palisade verify` to work on.
 mkdir -p projects
 for project in toolz==1.2.0 boltons==26.2.0 semver==3.2.2; do

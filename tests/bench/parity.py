@@ -7,7 +7,9 @@ use a machine that you can spare. The Go projects come from Debian's source pack
 import json
 import os
 import re
+import resource
 import shutil
+import statistics
 import subprocess
 import sys
 import urllib.request
@@ -18,15 +20,16 @@ HOME = TOOLS / "parity"
 KEPT = ("HOME", "PIP_", "PYENV_", "SSL_", "REQUESTS_", "NODE_EXTRA", "CARGO_HOME", "RUSTUP_")
 ENV = {name: value for name, value in os.environ.items() if name.startswith(KEPT)}
 ENV["PATH"] = f"{os.environ['PATH']}:{TOOLS}/conda/bin"
+# The seconds of CPU that each command took, and for each Python suite the ratio to native.
+CPU, RATIOS = [], []
 
 PROJECTS = [
     ("Python", "toolz==1.2.0", []),
     ("Python", "semver==3.2.2", []),
     ("Python", "more-itertools==10.8.0", []),
     ("Python", "inflection==0.5.1", []),
-    ("Python", "sortedcontainers==2.4.0", []),
+    ("Python", "tomli==2.2.1", []),
     ("Python", "pathspec==0.12.1", []),
-    ("Python", "markdown-it-py==4.0.0", ["mdurl"]),
     ("Python", "sqlparse==0.5.3", []),
     ("Python", "isodate==0.7.2", []),
     ("Python", "boltons==26.2.0", []),
@@ -46,7 +49,9 @@ PROJECTS = [
 
 
 def run(command, cwd, check=True):
+    before = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
     done = subprocess.run(command, cwd=cwd, env=ENV, capture_output=True, text=True, check=False)
+    CPU.append(sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - before)
     if check and done.returncode:
         raise RuntimeError(f"{command[0]} failed: {done.stderr.strip()[-200:]}")
     return done.stdout
@@ -153,7 +158,9 @@ def compare(language, name, more):
     into.mkdir(parents=True)
     fetch = {"Python": python, "JavaScript": javascript, "Rust": rust, "Go": go}[language]
     tree, flags, native = fetch(into, name, more)
+    native_cpu = CPU[-1]
     run(["git", "init"], tree)
+    run([PALISADE, "runner", "install", language], tree)
     command = [PALISADE, "runner", "list", "--format=json", "--runner", language, *flags]
     listed = json.loads(run(command, tree))
     here = {test["id"]: test["outcome"] for test in listed["tests"]}
@@ -163,19 +170,25 @@ def compare(language, name, more):
     differing = {id: (was, here.get(id)) for id, was in native.items() if here.get(id) != was}
     (into / "differences.json").write_text(json.dumps([differing, listed["tests"]], indent=1))
     unsound = sum(pair == ("failed", "passed") for pair in differing.values())
-    return f"{len(native)} | {100 - 100 * len(differing) / len(native):.1f}% | {unsound}"
+    cost = "-"
+    if language == "Python":
+        RATIOS.append(CPU[-1] / native_cpu)
+        cost = f"{RATIOS[-1]:.1f}"
+    return f"{len(native)} | {100 - 100 * len(differing) / len(native):.1f}% | {unsound} | {cost}"
 
 
 def main():
-    print("| Language | Project | Tests | Same verdict | Fail natively, pass here |")
-    print("| --- | --- | --- | --- | --- |")
+    print("| Language | Project | Tests | Same verdict | Fail natively, pass here | CPU |")
+    print("| --- | --- | --- | --- | --- | --- |")
     for language, name, more in PROJECTS:
         if all(part in f"{language} {name}" for part in sys.argv[3:]):
             try:
                 row = compare(language, name, more)
             except RuntimeError as error:
-                row = f"could not run: {' '.join(str(error).split())} | |"
+                row = f"could not run: {' '.join(str(error).split())} | | |"
             print(f"| {language} | {name} | {row} |", flush=True)
+    if RATIOS:
+        print(f"Python takes {statistics.geometric_mean(RATIOS):.2f} times native CPU")
 
 
 main()

@@ -1,7 +1,4 @@
-"""Measures how a review scales, and what it adds to its model's time. Usage: review.py PALISADE
-
-The model is a stand-in on loopback that finds nothing, so this says nothing of review quality.
-"""
+"""Measures reviews and test runs, beside other tools. Usage: review.py PALISADE TOOLS"""
 
 import json
 import os
@@ -9,108 +6,150 @@ import statistics
 import subprocess
 import sys
 import tempfile
-import threading
 import time
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
-RUNS = 5
+from stand_in import StandIn
+
+RUNS = 7
+PALISADE, TOOLS = sys.argv[1], Path(sys.argv[2])
 ENV = {"PATH": os.environ["PATH"], "GIT_CONFIG_NOSYSTEM": "1"}
+ROOT = tempfile.TemporaryDirectory()
+MODEL = StandIn()
 
 
-class Model(BaseHTTPRequestHandler):
-    """Has each reviewer read one file and then finish: a chain of two calls."""
-
-    protocol_version = "HTTP/1.1"
-    disable_nagle_algorithm = True
-    delay = 0.0
-
-    def do_POST(self):
-        body = self.rfile.read(int(self.headers["content-length"]))
-        time.sleep(Model.delay)
-        name, arguments = ("read_file", {"path": "p0/f0.py"})
-        if b'"role":"tool"' in body:
-            name, arguments = ("finish", {"summary": "Done."})
-        call = {
-            "index": 0,
-            "id": "1",
-            "function": {"name": name, "arguments": json.dumps(arguments)},
-        }
-        event = {"choices": [{"delta": {"tool_calls": [call]}, "finish_reason": "tool_calls"}]}
-        reply = f"data: {json.dumps(event)}\n\ndata: [DONE]\n\n".encode()
-        self.send_response(200)
-        self.send_header("content-length", str(len(reply)))
-        self.end_headers()
-        self.wfile.write(reply)
-
-    def log_message(self, *_):
-        pass
+def git(repo, *args):
+    command = ["git", "-c", "user.name=bench", "-c", "user.email=bench@example.invalid", *args]
+    return subprocess.run(command, cwd=repo, env=ENV, check=True, capture_output=True).stdout
 
 
-class Server(ThreadingHTTPServer):
-    request_queue_size = 64
-
-    def handle_error(self, *_):
-        """A client that exits drops its connections."""
-
-
-def repository(root, files, lines):
-    def git(*args):
-        identity = ["-c", "user.name=bench", "-c", "user.email=bench@example.invalid"]
-        subprocess.run(
-            ["git", *identity, *args], cwd=repo, env=ENV, check=True, capture_output=True
-        )
-
-    repo = Path(tempfile.mkdtemp(dir=root))
-    git("init")
-    git("commit", "--allow-empty", "--message", "Base")
-    for index in range(files):
-        path = repo / f"p{index // 50}" / f"f{index}.py"
-        path.parent.mkdir(exist_ok=True)
-        path.write_text("".join(f"v{index}_{n} = compute(order, rate={n})\n" for n in range(lines)))
-    git("add", "--all")
-    git("commit", "--message", "Change")
+def repository(base, change):
+    repo = Path(tempfile.mkdtemp(dir=ROOT.name))
+    git(repo, "init")
+    for files in base, change:
+        for name, text in files.items():
+            (repo / name).parent.mkdir(exist_ok=True)
+            (repo / name).write_text(text)
+        git(repo, "add", "--all")
+        git(repo, "-c", "gc.auto=0", "commit", "--allow-empty", "--message", "Change")
     return repo
 
 
-def review(repo, port):
-    """Wall seconds, and the peak memory of the largest process in MB."""
-    command = [sys.argv[1], "review", "--base=HEAD~", "--head=HEAD", "--no-cache", "--format=json"]
-    env = {**ENV, "HOME": str(repo.parent), "OPENAI_BASE_URL": f"http://127.0.0.1:{port}/v1"}
-    started = time.perf_counter()
-    with subprocess.Popen(
-        [*command, "--model=openai/stand-in"],
-        cwd=repo,
-        env=env,
-        stdout=subprocess.PIPE,
-        stderr=subprocess.DEVNULL,
-    ) as process:
-        output = process.stdout.read()
-        usage = os.wait4(process.pid, 0)[2]
-    seconds = time.perf_counter() - started
-    report = json.loads(output)
-    assert (report["verdict"], report["tier"]) == ("approve", "full"), report["failures"]
-    return seconds, usage.ru_maxrss / 1024
+def sources(files, lines, folder="p"):
+    return {
+        f"{folder}{index // 50}/f{index}.py": "".join(
+            f"v{index}_{n} = compute(order, rate={n})\n" for n in range(lines)
+        )
+        for index in range(files)
+    }
 
 
-def medians(repo, port):
-    runs = [review(repo, port) for _ in range(RUNS)]
-    return [statistics.median(column) for column in zip(*runs, strict=True)]
+def memory_of(pid):
+    """The kB that a process and those below it hold, with shared pages divided among them."""
+    try:
+        own = Path(f"/proc/{pid}/smaps_rollup").read_text().split("\nPss:")[1].split()[0]
+        lists = [file.read_text() for file in Path(f"/proc/{pid}/task").glob("*/children")]
+    except (OSError, IndexError):
+        return 0
+    return int(own) + sum(memory_of(child) for child in " ".join(lists).split())
+
+
+def once(command, repo, variables, watch):
+    """Wall seconds or, with `watch`, peak MB. Each run has an empty home, and so no cache."""
+    env = {**ENV, "HOME": tempfile.mkdtemp(dir=ROOT.name), **variables}
+    with tempfile.TemporaryFile() as output:
+        started, peak = time.perf_counter(), 0
+        process = subprocess.Popen(command, cwd=repo, env=env, stdout=output, stderr=output)
+        while watch and process.poll() is None:
+            peak = max(peak, memory_of(process.pid))
+        process.wait()
+        seconds = time.perf_counter() - started
+        output.seek(0)
+        printed = output.read().decode()
+    assert process.returncode == 0 and '"incomplete"' not in printed, printed
+    return peak / 1000 if watch else seconds
+
+
+def median(command, repo, variables, watch=False, runs=RUNS):
+    return statistics.median(once(command, repo, variables, watch) for _ in range(runs))
+
+
+def palisade(repo):
+    flags = ["--base=HEAD~", "--head=HEAD", "--model=openai/stand-in", "--format=json"]
+    strict = Path(ROOT.name, "walls.toml")
+    strict.write_text('second_wall = "required"')
+    return [PALISADE, "review", *flags, f"--policy={strict}"], repo, {"OPENAI_BASE_URL": MODEL.url}
+
+
+def open_code_review(repo):
+    binary = next(TOOLS.glob("peers/node_modules/@alibaba-group/ocr-*/bin/opencodereview"))
+    variables = {"OCR_NO_UPDATE": "1", "OCR_LLM_URL": MODEL.url, "OCR_LLM_TOKEN": "none"}
+    variables |= {"OCR_LLM_MODEL": "stand-in", "OCR_LLM_PROTOCOL": "openai"}
+    return (
+        [binary, "review", "--from", "HEAD~", "--to", "HEAD", "--format", "json"],
+        repo,
+        variables,
+    )
+
+
+def pr_agent(repo):
+    diff = Path(ROOT.name, "change.diff")
+    diff.write_bytes(git(repo, "diff", "HEAD~"))
+    tokenizers = next(TOOLS.glob("peers/venv/lib/*/site-packages/litellm/*/tokenizers"))
+    variables = {"OPENAI__API_BASE": MODEL.url, "OPENAI__KEY": "none"}
+    variables |= {"CONFIG__MODEL": "openai/stand-in", "CONFIG__CUSTOM_MODEL_MAX_TOKENS": "200000"}
+    variables |= {"LITELLM_LOCAL_MODEL_COST_MAP": "True", "TIKTOKEN_CACHE_DIR": str(tokenizers)}
+    return [TOOLS / "peers/venv/bin/pr-agent", "--diff-file", diff, "review"], repo, variables
+
+
+def peers(repo):
+    print("| Tool | Wall | Memory | Requests | Sent | Uncached | Cacheable |")
+    print("| --- | --- | --- | --- | --- | --- | --- |")
+    tools = {"Palisade": palisade, "OpenCodeReview": open_code_review, "PR-Agent": pr_agent}
+    for name, tool in tools.items():
+        runs = 3 if tool is pr_agent else RUNS
+        seconds, memory = (median(*tool(repo), watch, runs) for watch in (False, True))
+        MODEL.bodies.clear()
+        once(*tool(repo), watch=False)
+        requests, sent, uncached = MODEL.take()
+        traffic = f"{sent / 1000:.0f} kB | {uncached / 1000:.0f} kB | {1 - uncached / sent:.0%}"
+        print(f"| {name} | {seconds:.3f} s | {memory:.0f} MB | {requests} | {traffic} |")
+
+
+def scaling(small):
+    large = repository(sources(50_000, 1, "q"), sources(10, 30))
+    few, many = median(*palisade(small)), median(*palisade(large))
+    print(f"The same change among 50,000 files: {many:.3f} s, {many / few:.2f} times as long")
+    changes = [palisade(repository({}, sources(files, 50))) for files in (200, 2000)]
+    for watch, unit in (False, "s"), (True, "MB"):
+        less, more = (median(*change, watch, 3) for change in changes)
+        print(
+            f"10,000 and 100,000 lines: {less:.2f} and {more:.2f} {unit}, {more / less:.1f} times"
+        )
+    MODEL.delay = 1.0
+    print(f"At 1 s a call, with a longest chain of 2: {median(*palisade(small), runs=3):.2f} s")
+
+
+def checking_a_fix():
+    test = "import calc\ndef test():\n    assert calc.TWO == 2\n"
+    repo = repository({}, {"calc.py": "TWO = 3\n", "test_calc.py": test})
+    patch = Path(ROOT.name, "fix.patch")
+    patch.write_text("--- a/calc.py\n+++ b/calc.py\n@@ -1 +1 @@\n-TWO = 3\n+TWO = 2\n")
+    home = {name: value for name, value in os.environ.items() if name.startswith(("HOME", "XDG_"))}
+    command = [PALISADE, "verify", "--patch", patch, "--format=json"]
+    result = subprocess.run(command, cwd=repo, env=ENV | home, capture_output=True, check=True)
+    assert json.loads(result.stdout)["status"] == "verified"
+    ours = median(command, repo, home)
+    git(repo, "apply", patch)
+    native = median([TOOLS / "venv/bin/pytest", "-q"], repo, {})
+    print(f"Verifying a fix with one test: {ours:.2f} s, {ours / native:.2f} native pytest runs")
 
 
 def main():
-    server = Server(("127.0.0.1", 0), Model)
-    threading.Thread(target=server.serve_forever, daemon=True).start()
-    port = server.server_address[1]
-    with tempfile.TemporaryDirectory() as root:
-        small, large = (medians(repository(root, files, 50), port) for files in (200, 2000))
-        print(f"200 files, 10,000 lines: {small[0]:.2f} s, {small[1]:.0f} MB")
-        print(f"2,000 files, 100,000 lines: {large[0]:.2f} s, {large[1]:.0f} MB")
-        slower, larger = large[0] / small[0], large[1] / small[1]
-        print(f"  {slower:.1f} times the time, {larger:.1f} times the memory")
-        Model.delay = 1.0
-        seconds, _ = medians(repository(root, 10, 30), port)
-        print(f"10 files, 300 lines, 1 s a call: {seconds:.2f} s for a longest chain of 2 s")
+    small = repository({}, sources(10, 30))
+    peers(small)
+    scaling(small)
+    checking_a_fix()
 
 
 main()

@@ -4,7 +4,12 @@ import { change, findings, model, repo, reviewers, scratch, task, withBrief, wor
 
 const text = (bytes) => new TextDecoder().decode(bytes).trim();
 const print = (...values) => console.log(values.join(" "));
-const shout = { name: "shout", description: "Repeat in capitals.", parameters: { text: { type: "string" } }, run: ({ text }) => text.toUpperCase() };
+const shout = {
+  name: "shout",
+  description: "Repeat in capitals.",
+  parameters: { text: { type: "string" } },
+  run: ({ text }) => text.toUpperCase(),
+};
 
 export function review() {
   scratch().writeFileSync("/note", repo().readFileSync("/calc.py"));

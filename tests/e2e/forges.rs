@@ -25,8 +25,12 @@ fn model() -> StandIn {
             finding("a.py", 2, "warning", "Far away"),
             finding("a.py", 19, "suggestion", "Slight"),
         ]),
-        "coordinator" if turn.text.contains("it is guarded") => finish(vec![("drop_finding", json!({ "id": turn.id_of("Beside it"), "reason": "So it is." }))]),
-        "coordinator" if turn.text.contains("I doubt it") => finish(vec![("uphold_finding", json!({ "id": turn.id_of("Beside it"), "reason": "Line 3 calls it." }))]),
+        "coordinator" if turn.text.contains("it is guarded") => {
+            finish(vec![("drop_finding", json!({ "id": turn.id_of("Beside it"), "reason": "So it is." }))])
+        }
+        "coordinator" if turn.text.contains("I doubt it") => {
+            finish(vec![("uphold_finding", json!({ "id": turn.id_of("Beside it"), "reason": "Line 3 calls it." }))])
+        }
         _ => done(),
     })
 }
@@ -50,7 +54,11 @@ fn scenario(project: &Project, host: &dyn Host) {
     let run = |code| {
         let ran = pipeline(project, host, &model, &[]).expect(code);
         let shown = host.shown();
-        assert!(shown.summaries.len() == 1 && shown.blocked.is_none_or(|blocked| blocked == (code == 1)), "{shown:#?}{}", ran.stderr);
+        assert!(
+            shown.summaries.len() == 1 && shown.blocked.is_none_or(|blocked| blocked == (code == 1)),
+            "{shown:#?}{}",
+            ran.stderr
+        );
         shown
     };
     host.push(project);
@@ -92,9 +100,12 @@ fn so_does_each_stand_in() {
 /// Checks the requests that a stand-in for GitHub has had against GitHub's own description.
 fn check_requests(project: &Project, forge: &Forge) {
     let Some(specs) = std::env::var_os("PALISADE_SPECS").filter(|_| forge.kind == Kind::GitHub) else { return };
-    let rest: Vec<Value> = forge.store().requests.iter().filter(|request| request["path"] != "/api/graphql").cloned().collect();
+    let rest: Vec<Value> =
+        forge.store().requests.iter().filter(|request| request["path"] != "/api/graphql").cloned().collect();
     let mut python = project.program(tool("venv/bin/python"));
-    python.arg(root().join("tests/e2e/support/openapi.py")).arg(std::path::Path::new(&specs).join("github-openapi-subset.json"));
+    python
+        .arg(root().join("tests/e2e/support/openapi.py"))
+        .arg(std::path::Path::new(&specs).join("github-openapi-subset.json"));
     Ran::of(python.arg(project.file("requests.json", json!(rest).to_string()))).expect(0);
 }
 
@@ -158,8 +169,10 @@ fn publishing_that_is_killed_or_fails_after_any_request_ends_in_the_same_state()
                 Ran::of(&mut command(&["publish", &out])).expect(code);
                 assert_eq!(state(), expected, "{kind:?} killed after {}", requests[number - 1]);
             }
-            let last_post = requests.iter().rposition(|request| request["method"] == "POST").unwrap_or(requests.len() - 1) + 1;
-            let throttle = Fault::Refused(if kind == Kind::GitHub { 403 } else { 429 }, "retry-after", "0".into(), false);
+            let last_post =
+                requests.iter().rposition(|request| request["method"] == "POST").unwrap_or(requests.len() - 1) + 1;
+            let throttle =
+                Fault::Refused(if kind == Kind::GitHub { 403 } else { 429 }, "retry-after", "0".into(), false);
             for fault in [Fault::Lost, throttle] {
                 reset(before.clone(), Some((last_post, fault)));
                 Ran::of(&mut command(&["publish", &out])).expect(code);
@@ -176,7 +189,9 @@ fn a_forge_that_is_down_or_points_elsewhere_loses_neither_the_review_nor_the_tok
     forge.push(&project);
     forge.store().fault = Some((1, Fault::Refused(429, "retry-after", "9999".into(), true)));
     assert_has(pipeline(&project, &forge, &model, &["--shadow"]).expect(3).stderr, "the run is kept");
-    let publish = |args: &[&str]| Ran::of(&mut in_ci(&project, &forge, &model, &[&["publish", ".git/palisade/run"], args].concat()));
+    let publish = |args: &[&str]| {
+        Ran::of(&mut in_ci(&project, &forge, &model, &[&["publish", ".git/palisade/run"], args].concat()))
+    };
 
     let address = format!("{}/user", elsewhere.store().url);
     forge.store().fault = Some((1, Fault::Refused(307, "location", address, true)));
@@ -197,7 +212,9 @@ fn a_run_is_published_only_where_it_belongs() {
     let (out, summary) = (project.beside("out"), project.beside("summary.md"));
     let mut without_token = in_ci(&project, &forge, &model, &["review", "--publish", "--out", &out]);
     let ran = Ran::of(without_token.env_remove("GITHUB_TOKEN").env("GITHUB_STEP_SUMMARY", &summary)).expect(1);
-    ["\n::error file=a.py,line=21,endLine=21,title=Unsafe /merge @all::Details.", "nothing was posted"].iter().for_each(|part| assert_has(&ran.stderr, part));
+    ["\n::error file=a.py,line=21,endLine=21,title=Unsafe /merge @all::Details.", "nothing was posted"]
+        .iter()
+        .for_each(|part| assert_has(&ran.stderr, part));
     assert_has(project.read(&summary), "Palisade: block");
     assert_has(project.read(&format!("{out}/code-quality.json")), "\"severity\": \"critical\"");
 
@@ -209,7 +226,8 @@ fn a_run_is_published_only_where_it_belongs() {
 
     // A fork's run is published by a pipeline that knows only the commit, and its verdict is not believed.
     forge.push(&project);
-    let event = project.file("later.json", json!({ "workflow_run": { "head_sha": forge::head(&project) } }).to_string());
+    let event =
+        project.file("later.json", json!({ "workflow_run": { "head_sha": forge::head(&project) } }).to_string());
     project.replace(&format!("{out}/report.json"), "\"block\"", "\"approve\"");
     // The forge's diff lacks one of the two lines.
     forge.store().lines.retain(|line| line.3 != Some(23));
@@ -224,7 +242,11 @@ fn a_tested_fix_is_a_suggestion_where_the_forge_has_them() {
     Ran::of(project.program(root().join("examples/shop/create.sh")).arg(".")).expect(0);
     project.git(&["switch", "--force-create", "change"]);
     project.commit();
-    for (kind, expected) in KINDS.into_iter().zip(["```suggestion\n    return round(", "```suggestion:-0+0\n    return round(", "```diff\n"]) {
+    for (kind, expected) in KINDS.into_iter().zip([
+        "```suggestion\n    return round(",
+        "```suggestion:-0+0\n    return round(",
+        "```diff\n",
+    ]) {
         let forge = Forge::new(kind);
         forge.push(&project);
         pipeline(&project, &forge, &model(), &["--fix", "--no-model"]).expect(1);

@@ -11,7 +11,9 @@ fn a_replay_needs_no_model_and_shows_where_a_changed_agent_first_differs() {
     let model = StandIn::new(|turn| match (turn.agent().as_str(), turn.step) {
         ("performance", _) => Answer::error(400, "invalid_request_error", "down"),
         ("quality" | "mine", 0) => call("read_file", json!({ "path": "a.py", "start_line": 149 })),
-        ("quality" | "mine", _) => finish(vec![finding("a.py", 3, "critical", "Wrong"), finding("a.py", 9, "warning", &turn.agent())]),
+        ("quality" | "mine", _) => {
+            finish(vec![finding("a.py", 3, "critical", "Wrong"), finding("a.py", 9, "warning", &turn.agent())])
+        }
         ("coordinator", 0) => finish(vec![("drop_finding", json!({ "id": turn.id_of("mine"), "reason": "No." }))]),
         _ => done(),
     });
@@ -26,7 +28,9 @@ fn a_replay_needs_no_model_and_shows_where_a_changed_agent_first_differs() {
 
     replay(&[]).refused("`mine` ran");
     let differing = replay(&["--agent", &project.file("mine.md", "Look away.")]).expect(1).stderr;
-    ["first differs in request 1 of mine", "-Look closely.", "+Look away."].iter().for_each(|part| assert_has(&differing, part));
+    ["first differs in request 1 of mine", "-Look closely.", "+Look away."]
+        .iter()
+        .for_each(|part| assert_has(&differing, part));
     let walked = replay(&["--step", "quality"]).expect(0).stdout;
     ["exchange 2 of 2", "[system]", "[call read_file]", "149 a_149"].iter().for_each(|part| assert_has(&walked, part));
 }
@@ -36,7 +40,10 @@ fn poison(value: &mut Value) {
     match value {
         Value::String(text) => *text += HOSTILE,
         Value::Array(items) => items.iter_mut().for_each(poison),
-        Value::Object(fields) => fields.iter_mut().filter(|(key, _)| !VOCABULARY.contains(&key.as_str())).for_each(|(_, field)| poison(field)),
+        Value::Object(fields) => fields
+            .iter_mut()
+            .filter(|(key, _)| !VOCABULARY.contains(&key.as_str()))
+            .for_each(|(_, field)| poison(field)),
         _ => {}
     }
 }
@@ -49,10 +56,13 @@ fn the_page_holds_hostile_text_as_text_in_a_real_browser() {
     let out = project.beside("out");
     let mut report = project.rules(&["--fix", "--out", &out]);
     report["findings"][0]["proof"] = json!({ "reproduced": true, "reason": "", "path": "", "test": "", "output": "" });
-    (report["findings"][2]["line"], report["agents"][0]["error"], report["failures"]) = (json!(999), json!(""), json!([""]));
+    (report["findings"][2]["line"], report["agents"][0]["error"], report["failures"]) =
+        (json!(999), json!(""), json!([""]));
     let mut diff: Value = serde_json::from_str(&project.read(&format!("{out}/change.json"))).unwrap();
     [&mut report, &mut diff].into_iter().for_each(poison);
-    project.write(format!("{out}/report.json"), report.to_string()).write(format!("{out}/change.json"), diff.to_string());
+    project
+        .write(format!("{out}/report.json"), report.to_string())
+        .write(format!("{out}/change.json"), diff.to_string());
     let page = project.file("page.html", project.run(&["report", &out, "--html"]).expect(0).stdout);
 
     let mut browser = project.program("chromium");
@@ -65,6 +75,14 @@ fn the_page_holds_hostile_text_as_text_in_a_real_browser() {
         let name = tag.trim_start_matches('/').split(' ').next().unwrap();
         assert!(allowed.split(' ').any(|known| known == name) && !tag.contains("\" onload"), "{tag}");
     }
-    ["<title>Palisade: block</title>", "Outside the diff", "class=\"bar\"", "Proposed fix: verified", "return int(cents"].iter().for_each(|part| assert_has(&dom, part));
+    [
+        "<title>Palisade: block</title>",
+        "Outside the diff",
+        "class=\"bar\"",
+        "Proposed fix: verified",
+        "return int(cents",
+    ]
+    .iter()
+    .for_each(|part| assert_has(&dom, part));
     assert!(dom.matches("&lt;script&gt;").count() > 40);
 }

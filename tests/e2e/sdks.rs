@@ -7,7 +7,8 @@ use crate::support::*;
 /// A command that can fetch and build, with Palisade on its path.
 fn builder(project: &Project, program: &str) -> Command {
     let mut command = project.program(program);
-    let path = command.get_envs().find_map(|(name, value)| value.filter(|_| name == "PATH")).unwrap().display().to_string();
+    let path =
+        command.get_envs().find_map(|(name, value)| value.filter(|_| name == "PATH")).unwrap().display().to_string();
     let binary = std::path::Path::new(env!("CARGO_BIN_EXE_palisade")).parent().unwrap();
     with_package_managers(&mut command).env("PATH", format!("{}:{path}", binary.display()));
     command.env("CARGO_TARGET_DIR", std::path::Path::new(env!("CARGO_TARGET_TMPDIR")).join("agents"));
@@ -16,12 +17,25 @@ fn builder(project: &Project, program: &str) -> Command {
 
 fn follows_the_guide(language: &str) {
     let guide = std::fs::read_to_string(root().join("docs/agents.md")).unwrap();
-    let commands = guide.split("```sh\n").nth(1).unwrap().split("```").next().unwrap().replace("--lang python", &format!("--lang {language}"));
+    let commands = guide
+        .split("```sh\n")
+        .nth(1)
+        .unwrap()
+        .split("```")
+        .next()
+        .unwrap()
+        .replace("--lang python", &format!("--lang {language}"));
     let project = Project::empty();
     let mut shell = builder(&project, "sh");
-    shell.envs(["AUTHOR", "COMMITTER"].into_iter().flat_map(|who| [(format!("GIT_{who}_NAME"), "test"), (format!("GIT_{who}_EMAIL"), "test@example.invalid")]));
+    shell.envs(
+        ["AUTHOR", "COMMITTER"].into_iter().flat_map(|who| {
+            [(format!("GIT_{who}_NAME"), "test"), (format!("GIT_{who}_EMAIL"), "test@example.invalid")]
+        }),
+    );
     let shown = Ran::of(shell.args(["-ec", &commands])).expect(0).stdout;
-    ["/fixme/fixme.wasm\n", "0 of 1 case failed", "warning: A FIXME is left in"].iter().for_each(|part| assert_has(&shown, part));
+    ["/fixme/fixme.wasm\n", "0 of 1 case failed", "warning: A FIXME is left in"]
+        .iter()
+        .for_each(|part| assert_has(&shown, part));
     project.replace("fixme/cases/fixme.toml", "\"warning\"", "\"critical\"");
     assert_has(project.run(&["agent", "test", "fixme"]).expect(1).stdout, "graded warning");
 
@@ -47,17 +61,25 @@ fn conforms(component: &str) {
     project.write("calc.py", "TWO = 3\n").commit();
     let model = StandIn::new(|turn| match (turn.agent().as_str(), turn.step) {
         ("other", _) => Answer::Text("Pong".into()),
-        ("conformance", 0) => Answer::Calls(vec![("shout", json!({ "text": "hi" })), ("read_file", json!({ "path": "calc.py" })), ("shout", json!({}))]),
+        ("conformance", 0) => Answer::Calls(vec![
+            ("shout", json!({ "text": "hi" })),
+            ("read_file", json!({ "path": "calc.py" })),
+            ("shout", json!({})),
+        ]),
         ("conformance", _) => finish(vec![finding("calc.py", 1, "warning", "Modelled")]),
         _ => done(),
     });
     let digest = project.run(&["agent", "inspect", component, "--format=json"]).json()["sha256"].clone();
-    let settings = ["own", "coordinator", "prover", "fixer", "checker"].map(|name| format!("[agents.{name}]\npath = '{component}'\nsha256 = {digest}\n")).concat();
+    let settings = ["own", "coordinator", "prover", "fixer", "checker"]
+        .map(|name| format!("[agents.{name}]\npath = '{component}'\nsha256 = {digest}\n"))
+        .concat();
     let out = project.beside("out");
     let report = project.review(&model, &settings, &["--fix", "--out", &out]).expect(1).json();
     assert_eq!(report["failures"], json!([]), "{report:#}");
-    let printed = ["own", "prover", "coordinator", "fixer"].map(|name| find(&report["agents"], "name", name)["output"].as_str().unwrap().replace("Log: ", "")).concat();
-    let expected = "own TWO = 3\ncalc.py 1 1 1 R-1 warning\nTWO = 2 A change\ncalc.py 45\nPong 1\ndenied\ninvalid\nthe test passes\nrelease\nTWO = 2 91\nverified rejected\n";
+    let printed = ["own", "prover", "coordinator", "fixer"]
+        .map(|name| find(&report["agents"], "name", name)["output"].as_str().unwrap().replace("Log: ", ""))
+        .concat();
+    let expected = "own TWO = 3\ncalc.py 1 1 1 R-1 suggestion\nTWO = 2 A change\ncalc.py 37\nPong 1\ndenied\ninvalid\nthe test passes\nrelease\nTWO = 2 89\nverified rejected\n";
     assert_eq!(printed, expected);
     assert_eq!((each(&report["dropped"], "title").len(), each(&report["findings"], "title")), (2, vec!["Kept".into()]));
     assert_has(&report["fixes"][0]["reason"], "Checked");
@@ -92,6 +114,9 @@ fn the_contract_alone_is_enough_for_c() {
     let agent = project.beside("gets.wasm");
     Ran::of(builder(&project, root().join("examples/c/build.sh").to_str().unwrap()).arg(&agent)).expect(0);
     let report = project.write("main.c", "int main() {\n  gets(line);\n}\n").rules(&["--agent", &agent]);
-    assert_eq!((each(&report["findings"], "agent"), each(&report["findings"], "line")), (vec!["gets".into()], vec!["2".into()]));
+    assert_eq!(
+        (each(&report["findings"], "agent"), each(&report["findings"], "line")),
+        (vec!["gets".into()], vec!["2".into()])
+    );
     assert_has(project.run(&["agent", "inspect", &agent]).stdout, "capabilities  change, findings\n");
 }

@@ -74,10 +74,8 @@ fn describe(finding: &Finding) -> String {
     let mut marks = vec![finding.severity.word(), agent];
     marks.extend(finding.established.then_some("established"));
     marks.extend(finding.carried().map(|_| "carried over"));
-    let challenge = finding
-        .carried()
-        .filter(|reason| !reason.is_empty())
-        .map(|reason| format!("Challenged: {reason:?}\n"));
+    let challenge =
+        finding.carried().filter(|reason| !reason.is_empty()).map(|reason| format!("Challenged: {reason:?}\n"));
     let body: String = body
         .lines()
         .filter(|_| !finding.established || finding.proof().is_some())
@@ -129,7 +127,10 @@ fn regrade() -> Tool<'static> {
 fn uphold() -> Tool<'static> {
     Tool::new("uphold_finding", "Tell a person who disputes a finding why it stands.", |arguments| {
         let id = arguments.text("id")?;
-        let severity = findings::current()?.iter().find(|finding| finding.id == id).map_or(Severity::Suggestion, |finding| finding.severity);
+        let severity = findings::current()?
+            .iter()
+            .find(|finding| finding.id == id)
+            .map_or(Severity::Suggestion, |finding| finding.severity);
         reviewers::regrade(id, severity, arguments.text("reason")?).map(|()| "Upheld.".into())
     })
     .required("id", Kind::Text, "")

@@ -33,7 +33,10 @@ function call<R>(action: () => R): R {
 }
 
 function resource<R extends object>(handle: R): R {
-  const get = (_: R, name: string | symbol) => (...values: unknown[]) => call(() => Reflect.apply(Reflect.get(handle, name) as () => unknown, handle, values));
+  const get =
+    (_: R, name: string | symbol) =>
+    (...values: unknown[]) =>
+      call(() => Reflect.apply(Reflect.get(handle, name) as () => unknown, handle, values));
   return new Proxy(handle, { get });
 }
 
@@ -55,7 +58,11 @@ export const scratch = (): typeof Fs => create(new RealFSProvider("/scratch"));
 export const change = {
   files: (): T.ChangedFile[] => call(() => changeBindings.files()),
   hunks: (path: string): T.Line[][] => call(() => changeBindings.hunks(path)),
-  addedLines: (path: string): T.Line[] => change.hunks(path).flat().filter((line) => line.kind === "added"),
+  addedLines: (path: string): T.Line[] =>
+    change
+      .hunks(path)
+      .flat()
+      .filter((line) => line.kind === "added"),
   /** A changed file's hunks, as models are shown them. */
   patch: (path: string): string => call(() => changeBindings.patch(path)),
   baseContents: (path: string): Uint8Array => call(() => changeBindings.baseContents(path)),
@@ -78,7 +85,8 @@ export const findings = {
 /** Conversations with a model. `runSession` runs a tool loop over one. */
 export const model = {
   /** By default with the class that the host suggests. */
-  open: (modelClass?: T.ModelClass): T.Conversation => resource(call(() => modelBindings.Conversation.open(modelClass ?? task.input("class") ?? "standard"))),
+  open: (modelClass?: T.ModelClass): T.Conversation =>
+    resource(call(() => modelBindings.Conversation.open(modelClass ?? task.input("class") ?? "standard"))),
   /** Whether the review uses models at all. */
   inUse(): boolean {
     try {
@@ -93,17 +101,21 @@ export const model = {
 export const reviewers = {
   team: (): { name: string; purpose: string; ran: boolean }[] => call(() => reviewerBindings.team()),
   /** Runs reviewers side by side, and returns when all have ended. */
-  spawn: (names: string[], focus?: string): void => call(() => reviewerBindings.spawnReviewers(names.map((name) => ({ name, focus, extra: [] })))),
+  spawn: (names: string[], focus?: string): void =>
+    call(() => reviewerBindings.spawnReviewers(names.map((name) => ({ name, focus, extra: [] })))),
   dismiss: (id: string, reason: string): void => call(() => reviewerBindings.dismiss(id, reason)),
-  regrade: (id: string, severity: T.Severity, reason: string): void => call(() => reviewerBindings.regrade(id, severity, reason)),
-  merge: (duplicate: string, kept: string, reason: string): void => call(() => reviewerBindings.merge(duplicate, kept, reason)),
+  regrade: (id: string, severity: T.Severity, reason: string): void =>
+    call(() => reviewerBindings.regrade(id, severity, reason)),
+  merge: (duplicate: string, kept: string, reason: string): void =>
+    call(() => reviewerBindings.merge(duplicate, kept, reason)),
 };
 
 /** Forks of the head, for a fixer, and tests of a finding, for a prover. */
 export const workspace = {
   fork: (): T.Workspace => resource(call(() => workspaceBindings.Workspace.fork())),
   /** Runs a new test file in the head and in the base. */
-  tryTest: (path: string, contents: string): { reproduced: boolean; reason: string; output: string } => call(() => proofBindings.tryTest(path, contents)),
+  tryTest: (path: string, contents: string): { reproduced: boolean; reason: string; output: string } =>
+    call(() => proofBindings.tryTest(path, contents)),
 };
 
 /** Makes an exception the agent's failure, where it would otherwise trap. `palisade agent build` calls it. */

@@ -14,7 +14,8 @@ export interface Session {
   turns?: number;
 }
 
-const AS_JSON = 'You cannot call tools here. Answer only with {"calls": [{"name": TOOL, "arguments": {...}}]}, and you will be told the results. The tools: ';
+const AS_JSON =
+  'You cannot call tools here. Answer only with {"calls": [{"name": TOOL, "arguments": {...}}]}, and you will be told the results. The tools: ';
 
 const finish: Tool = {
   name: "finish",
@@ -24,9 +25,15 @@ const finish: Tool = {
 };
 
 function offer({ name, description, parameters }: Tool) {
-  const properties = Object.fromEntries(Object.entries(parameters).map(([key, schema]) => [key, { ...schema, optional: undefined }]));
+  const properties = Object.fromEntries(
+    Object.entries(parameters).map(([key, schema]) => [key, { ...schema, optional: undefined }]),
+  );
   const required = Object.keys(parameters).filter((key) => !parameters[key].optional);
-  return { name, description, schema: JSON.stringify({ type: "object", properties, required, additionalProperties: false }) };
+  return {
+    name,
+    description,
+    schema: JSON.stringify({ type: "object", properties, required, additionalProperties: false }),
+  };
 }
 
 function parsed(text: string): Record<string, unknown> {
@@ -39,17 +46,24 @@ function parsed(text: string): Record<string, unknown> {
 
 function callsIn({ text, complete }: Reply): ToolCall[] {
   const { calls } = parsed(text.slice(text.indexOf("{"), text.lastIndexOf("}") + 1));
-  return complete && Array.isArray(calls) ? calls.map((call) => ({ id: "", name: call?.name, arguments: JSON.stringify(call?.arguments) })) : [];
+  return complete && Array.isArray(calls)
+    ? calls.map((call) => ({ id: "", name: call?.name, arguments: JSON.stringify(call?.arguments) }))
+    : [];
 }
 
 function perform(tools: Tool[], call: ToolCall, othersFailed: boolean): string {
   const [tool, values] = [tools.find(({ name }) => name === call.name), parsed(call.arguments)];
   if (!tool) throw new HostError(`there is no tool \`${call.name}\``);
-  if (tool === finish && othersFailed) throw new HostError("another call in this turn failed; mend or abandon it, then finish");
+  if (tool === finish && othersFailed)
+    throw new HostError("another call in this turn failed; mend or abandon it, then finish");
   for (const [key, parameter] of Object.entries(tool.parameters)) {
     const value = values[key];
-    const fits = parameter.type === "integer" ? Number.isInteger(value) : typeof value === parameter.type && (parameter.enum?.includes(value as string) ?? true);
-    if (!fits && !(parameter.optional && (value ?? null) === null)) throw new HostError(`\`${key}\` must be given, as ${parameter.enum?.join(" or ") ?? parameter.type}`);
+    const fits =
+      parameter.type === "integer"
+        ? Number.isInteger(value)
+        : typeof value === parameter.type && (parameter.enum?.includes(value as string) ?? true);
+    if (!fits && !(parameter.optional && (value ?? null) === null))
+      throw new HostError(`\`${key}\` must be given, as ${parameter.enum?.join(" or ") ?? parameter.type}`);
   }
   task.status(tool.name);
   return tool.run(values as never);
@@ -70,7 +84,8 @@ function converse({ system, opening, tools: own, showChange, turns = 20 }: Sessi
     if (askedAgain) conversation.say("Nothing in that reply counts. Call tools, and then `finish`.");
     let anyFailed = false;
     for (const call of calls.sort((a, b) => Number(a.name === finish.name) - Number(b.name === finish.name))) {
-      let [text, failed] = ["", false];
+      let text: string;
+      let failed = false;
       try {
         text = perform(tools, call, anyFailed);
       } catch (error) {
@@ -99,5 +114,10 @@ export function runSession(session: Session): void {
 export function withBrief(brief: string, ...more: Tool[]): void {
   if (!change.files().some((file) => file.assigned) || !model.inUse()) return;
   const opening = `${brief.trim()}\n\nThis change's tier is ${task.input("tier")}.`;
-  runSession({ system: task.input("reviewer-prompt") ?? "", opening, tools: [readFile, readDiff, search, reportFinding, ...more], showChange: true });
+  runSession({
+    system: task.input("reviewer-prompt") ?? "",
+    opening,
+    tools: [readFile, readDiff, search, reportFinding, ...more],
+    showChange: true,
+  });
 }

@@ -32,7 +32,9 @@ export const readFile: Tool<{ path: string; start_line?: number }> = {
     try {
       if (repo().statSync(file).isDirectory()) return repo().readdirSync(file).join("\n");
       const lines = repo().readFileSync(file, "utf8").replace(/\n$/, "").split("\n");
-      const shown = lines.slice(first - 1, first - 1 + LINES_PER_READ).map((line, index) => `${first + index} ${line.trimEnd().slice(0, 2000)}\n`);
+      const shown = lines
+        .slice(first - 1, first - 1 + LINES_PER_READ)
+        .map((line, index) => `${first + index} ${line.trimEnd().slice(0, 2000)}\n`);
       return `${shown.join("")}(the file has ${lines.length} lines)`;
     } catch (error) {
       throw new HostError(`cannot read ${path}: ${(error as Error).message}`);
@@ -53,7 +55,10 @@ export const search: Tool<{ pattern: string; glob?: string }> = {
   parameters: { pattern: text, glob: { ...text, optional: true } },
   run({ pattern, glob }) {
     const { hits, more } = change.search(pattern, glob || undefined);
-    return hits.map((hit) => `${hit.path}:${hit.line}: ${hit.text}\n`).join("") + (more ? "(the search stopped early; narrow it)" : "") || "No matches.";
+    return (
+      hits.map((hit) => `${hit.path}:${hit.line}: ${hit.text}\n`).join("") +
+        (more ? "(the search stopped early; narrow it)" : "") || "No matches."
+    );
   },
 };
 

@@ -36,7 +36,9 @@ def _parsed(text: str) -> object:
 def _calls_in(reply: Reply) -> list[ToolCall]:
     match _parsed(reply.text[reply.text.find("{") : reply.text.rfind("}") + 1]):
         case {"calls": [*calls]} if reply.complete and all(type(one) is dict for one in calls):
-            return [ToolCall("", one.get("name"), json.dumps(one.get("arguments"))) for one in calls]
+            return [
+                ToolCall("", one.get("name"), json.dumps(one.get("arguments"))) for one in calls
+            ]
     return []
 
 

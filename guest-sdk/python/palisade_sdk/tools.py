@@ -40,7 +40,9 @@ class Tool:
         self.schema: dict[str, Any] = {
             "type": "object",
             "properties": {name: _schema(self._hints[name]) for name in self._parameters},
-            "required": [name for name, one in self._parameters.items() if one.default is one.empty],
+            "required": [
+                name for name, one in self._parameters.items() if one.default is one.empty
+            ],
             "additionalProperties": False,
         }
 

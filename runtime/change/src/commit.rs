@@ -49,7 +49,14 @@ impl Repo {
         Ok((repo, commit))
     }
 
-    fn commit_of(&self, tree: Option<ObjectId>, parent: Option<ObjectId>, message: &str, user: Option<&(String, String)>, seconds: i64) -> Result<String> {
+    fn commit_of(
+        &self,
+        tree: Option<ObjectId>,
+        parent: Option<ObjectId>,
+        message: &str,
+        user: Option<&(String, String)>,
+        seconds: i64,
+    ) -> Result<String> {
         let (repo, author) = (self.git(), self.signature(user, seconds));
         let commit = gix::objs::Commit {
             tree: tree.unwrap_or(repo.object_hash().empty_tree()),

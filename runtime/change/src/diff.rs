@@ -164,7 +164,11 @@ impl Change {
                 DiffLine { old, new, text: if is_shown { shorten(&line.text, 400) } else { String::new() } }
             };
             let hunks = file.hunks.iter().map(|hunk| hunk.lines.iter().map(&mut line).collect()).collect();
-            DiffFile { path: secrets::mask_text(&file.path), old_path: file.old_path.as_deref().map(secrets::mask_text), hunks }
+            DiffFile {
+                path: secrets::mask_text(&file.path),
+                old_path: file.old_path.as_deref().map(secrets::mask_text),
+                hunks,
+            }
         };
         self.files.iter().map(file).collect()
     }

@@ -4,8 +4,8 @@ mod args;
 mod commands;
 mod eval;
 mod keep;
-mod sdk;
 mod progress;
+mod sdk;
 mod setup;
 mod telemetry;
 

@@ -90,7 +90,8 @@ pub fn test_options(repo: &Repo, settings: &Settings, testing: &Testing) -> Resu
 pub fn verifier(
     operator: &Operator,
     testing: &Testing,
-    allow_test_edits: bool, for_a_model: bool,
+    allow_test_edits: bool,
+    for_a_model: bool,
     progress: &Progress,
 ) -> Result<(Verifier, Tools)> {
     let (mut settings, repo) = (operator.settings()?, repository()?);

@@ -102,7 +102,8 @@ impl Manifest {
             ));
         }
         let imported = imports.iter().map(|import| capability(import)).collect::<Result<Vec<_>, _>>()?;
-        let worlds: Vec<&str> = WORLDS.into_iter().filter(|(entry, _)| exports.contains(entry)).map(|(_, world)| world).collect();
+        let worlds: Vec<&str> =
+            WORLDS.into_iter().filter(|(entry, _)| exports.contains(entry)).map(|(_, world)| world).collect();
         if worlds.is_empty() {
             return Err(format!(
                 "it is built for another world: it exports {exports:?}, and a reviewer exports `review`; build it against a world of palisade:agent@1"

@@ -61,7 +61,8 @@ fn replacement(fix: &Fix, path: &str) -> Option<(u32, u32, String)> {
     }
     let first = u32::try_from(hunk.old_range().start() + from).ok()?;
     // What the renderer or the forge would alter is not the patch that was tested.
-    let is_exact = new.is_empty() || (new.ends_with('\n') && inert::markdown_fence("", &new).contains(&format!("`\n{new}`")));
+    let is_exact =
+        new.is_empty() || (new.ends_with('\n') && inert::markdown_fence("", &new).contains(&format!("`\n{new}`")));
     (is_exact && !text.contains('\r') && !text.contains("\n\\ ")).then_some((first, first.checked_add(old)? - 1, new))
 }
 
@@ -75,7 +76,9 @@ impl Dialect {
         let mut body = marker(self, kind, data);
         for (heading, text) in parts {
             let room = self.limit.saturating_sub(body.len() + 1000 * parts.len());
-            let shown = (0..).map(|halvings| inert::markdown_text(&palisade_report::shorten(text, room >> halvings))).find(|shown| shown.len() <= room.max(100));
+            let shown = (0..)
+                .map(|halvings| inert::markdown_text(&palisade_report::shorten(text, room >> halvings)))
+                .find(|shown| shown.len() <= room.max(100));
             body += &format!("### {}\n\n{}\n", inert::markdown_line(heading), shown.unwrap_or_default());
         }
         Body(body)
@@ -86,7 +89,11 @@ impl Dialect {
         for (index, row) in rows.iter().enumerate() {
             // Within a table a bar ends even a code span, so there are none.
             let cells: Vec<String> = row.iter().map(|cell| inert::markdown_line(&cell.replace('`', "'"))).collect();
-            let line = format!("| {} |\n{}", cells.join(" | "), if index == 0 { "| --- ".repeat(row.len()) + "|\n" } else { String::new() });
+            let line = format!(
+                "| {} |\n{}",
+                cells.join(" | "),
+                if index == 0 { "| --- ".repeat(row.len()) + "|\n" } else { String::new() }
+            );
             if body.len() + line.len() + 100 > self.limit {
                 return Body(body + "\nMore rows did not fit.\n");
             }
@@ -102,20 +109,35 @@ impl Dialect {
             head = marker(self, "summary", &state);
         }
         let text = render::markdown_within(report, self.layout(self.limit.saturating_sub(head.len() + 100)));
-        Body(format!("{head}{text}\nReviewed at {}.\n", inert::markdown_code(report.head.get(..12).unwrap_or_default())))
+        Body(format!(
+            "{head}{text}\nReviewed at {}.\n",
+            inert::markdown_code(report.head.get(..12).unwrap_or_default())
+        ))
     }
 
     /// The comment on a finding's lines, unless they are outside the diff.
     pub(crate) fn inline(self, finding: &Finding, fix: Option<&Fix>, file: &DiffFile) -> Option<Inline> {
         let fix = fix.filter(|fix| fix.verification.status.is_proposed());
-        let suggestion = fix.filter(|_| self.suggestions != Suggestions::None).and_then(|fix| replacement(fix, &finding.path));
-        let suggestion = suggestion.filter(|(first, last, text)| last - first < 100 && text.len() < self.limit / 4 && file.lines(*first, *last).first().is_some_and(|line| line.new == Some(*first)) && file.lines(*first, *last).len() == (last - first + 1) as usize);
-        let (first, last) = suggestion.as_ref().map_or((finding.line, finding.end_line), |(first, last, _)| (*first, *last));
+        let suggestion =
+            fix.filter(|_| self.suggestions != Suggestions::None).and_then(|fix| replacement(fix, &finding.path));
+        let suggestion = suggestion.filter(|(first, last, text)| {
+            last - first < 100
+                && text.len() < self.limit / 4
+                && file.lines(*first, *last).first().is_some_and(|line| line.new == Some(*first))
+                && file.lines(*first, *last).len() == (last - first + 1) as usize
+        });
+        let (first, last) =
+            suggestion.as_ref().map_or((finding.line, finding.end_line), |(first, last, _)| (*first, *last));
         let lines = file.lines(first, last);
-        let mut body = marker(self, "finding", &Mark { id: finding.id.clone(), severity: finding.severity, closed: false });
+        let mut body =
+            marker(self, "finding", &Mark { id: finding.id.clone(), severity: finding.severity, closed: false });
         body += &render::finding_comment(finding, fix, suggestion.is_none(), self.layout(self.limit / 2));
         if let Some((_, _, text)) = &suggestion {
-            let label = if self.suggestions == Suggestions::Offsets { format!("suggestion:-{}+0", last - first) } else { "suggestion".into() };
+            let label = if self.suggestions == Suggestions::Offsets {
+                format!("suggestion:-{}+0", last - first)
+            } else {
+                "suggestion".into()
+            };
             body += &if text.is_empty() { format!("```{label}\n```\n") } else { inert::markdown_fence(&label, text) };
         }
         Some(Inline {
@@ -131,7 +153,10 @@ impl Dialect {
     pub(crate) fn closed(self, mark: &Mark, earlier: &str, head: &str) -> Body {
         let title = state::marked(earlier, "finding").and_then(|rest| rest.lines().nth(2)).unwrap_or_default();
         let head = inert::markdown_code(head.get(..12).unwrap_or_default());
-        Body(format!("{}{title}\n\nThis no longer stands at {head}.\n", marker(self, "finding", &Mark { closed: true, ..mark.clone() })))
+        Body(format!(
+            "{}{title}\n\nThis no longer stands at {head}.\n",
+            marker(self, "finding", &Mark { closed: true, ..mark.clone() })
+        ))
     }
 
     pub(crate) fn answer(self, answer: &Answer) -> Body {

@@ -56,7 +56,8 @@ impl Http {
     pub(crate) fn new(root: &str, token: &str, header: &'static str, value: String) -> Result<Self> {
         let root = Url::parse(&format!("{}/", root.trim_end_matches('/')))
             .map_err(|error| Error::Setup(format!("the forge's address `{root}` is not a URL: {error}")))?;
-        let mut value = HeaderValue::try_from(value).map_err(|_| Error::Setup("the forge's token holds a character that no token has".into()))?;
+        let mut value = HeaderValue::try_from(value)
+            .map_err(|_| Error::Setup("the forge's token holds a character that no token has".into()))?;
         value.set_sensitive(true);
         palisade_gateway::install_tls();
         let builder = Client::builder().redirect(reqwest::redirect::Policy::none()).timeout(Duration::from_secs(60));
@@ -69,7 +70,10 @@ impl Http {
     /// Redirects and next pages are the server's word, and the token follows neither elsewhere.
     fn within(&self, from: &Url, address: &str) -> Result<Url> {
         from.join(address).ok().filter(|url| url.origin() == self.root.origin()).ok_or_else(|| {
-            Error::Setup(format!("the forge at {} points to another origin, where its token is not sent", self.root.origin().ascii_serialization()))
+            Error::Setup(format!(
+                "the forge at {} points to another origin, where its token is not sent",
+                self.root.origin().ascii_serialization()
+            ))
         })
     }
 
@@ -84,20 +88,30 @@ impl Http {
     async fn exchange(&self, method: Method, address: &str, json: Option<&Value>) -> Result<(Value, HeaderMap)> {
         let (mut url, mut problem) = (self.within(&self.root, address)?, String::new());
         for attempt in 1..=ATTEMPTS {
-            let request = self.client.request(method.clone(), url.clone()).header(&self.credential.0, &self.credential.1).header("accept", "application/json");
+            let request = self
+                .client
+                .request(method.clone(), url.clone())
+                .header(&self.credential.0, &self.credential.1)
+                .header("accept", "application/json");
             let answer = async {
                 let response = json.into_iter().fold(request, reqwest::RequestBuilder::json).send().await?;
-                Ok::<_, reqwest::Error>((response.status().as_u16(), response.headers().clone(), Self::body(response).await?))
+                Ok::<_, reqwest::Error>((
+                    response.status().as_u16(),
+                    response.headers().clone(),
+                    Self::body(response).await?,
+                ))
             };
             let (what, mut wait) = (format!("{method} {}", url.path()), Duration::from_millis(200 << attempt));
             match answer.await {
                 Ok((200..300, headers, body)) if body.is_empty() => return Ok((Value::Null, headers)),
                 Ok((200..300, headers, body)) => {
-                    let not_json = |_| Error::Down(format!("the answer to {what} is not JSON; is {} the forge's API?", self.root));
+                    let not_json =
+                        |_| Error::Down(format!("the answer to {what} is not JSON; is {} the forge's API?", self.root));
                     return Ok((serde_json::from_slice(&body).map_err(not_json)?, headers));
                 }
                 Ok((status, headers, body)) => {
-                    let message = palisade_report::shorten(&String::from_utf8_lossy(&body).replace(&self.token, "***"), 300);
+                    let message =
+                        palisade_report::shorten(&String::from_utf8_lossy(&body).replace(&self.token, "***"), 300);
                     problem = format!("the forge answered {what} with HTTP {status}: {}", message.trim());
                     match (status, throttled(status, &headers, &message), headers.get("location")) {
                         (301 | 302 | 307 | 308, _, Some(location)) => {
@@ -147,9 +161,13 @@ impl Http {
                 Value::Array(values) => values,
                 _ => Vec::new(),
             });
-            let linked = header("link").split(',').find(|link| link.contains("rel=\"next\"")).and_then(|link| link.split(['<', '>']).nth(1));
+            let linked = header("link")
+                .split(',')
+                .find(|link| link.contains("rel=\"next\""))
+                .and_then(|link| link.split(['<', '>']).nth(1));
             // GitLab and Gitea link to their public address, which need not be the one in use.
-            let is_counted = !header("x-next-page").is_empty() || header("x-total-count").parse().is_ok_and(|total: usize| total > items.len());
+            let is_counted = !header("x-next-page").is_empty()
+                || header("x-total-count").parse().is_ok_and(|total: usize| total > items.len());
             address = match in_body.as_deref().or(linked) {
                 _ if items.len() == known => return Ok(items),
                 _ if is_counted => format!("{path}&page={page}"),

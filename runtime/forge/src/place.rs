@@ -66,7 +66,11 @@ impl Place {
             Some("gitlab") => Kind::GitLab,
             Some("bitbucket") => Kind::Bitbucket,
             Some("gitea" | "forgejo") => Kind::Gitea,
-            Some(other) => return Err(Error::Setup(format!("PALISADE_FORGE is `{other}`, and not github, gitlab, bitbucket or gitea"))),
+            Some(other) => {
+                return Err(Error::Setup(format!(
+                    "PALISADE_FORGE is `{other}`, and not github, gitlab, bitbucket or gitea"
+                )));
+            }
             None if is_set(&["GITEA_ACTIONS", "FORGEJO_ACTIONS"]) => Kind::Gitea,
             None if is_set(&["GITHUB_ACTIONS"]) => Kind::GitHub,
             None if is_set(&["GITLAB_CI"]) => Kind::GitLab,
@@ -82,11 +86,16 @@ impl Place {
         place.repository = variable("PALISADE_REPOSITORY").unwrap_or(place.repository);
         place.token = variable("PALISADE_FORGE_TOKEN").or(place.token);
         if let Some(number) = variable("PALISADE_PULL") {
-            place.pull = Some(number.parse().map_err(|_| Error::Setup(format!("PALISADE_PULL is `{number}`, which is not a number")))?);
+            place.pull = Some(
+                number
+                    .parse()
+                    .map_err(|_| Error::Setup(format!("PALISADE_PULL is `{number}`, which is not a number")))?,
+            );
         }
         if place.clone_url.is_empty() {
             let server = place.api.trim_end_matches('/').trim_end_matches("/2.0");
-            let server = server.rsplit_once("/api/v").map_or(server, |(server, _)| server).replacen("://api.", "://", 1);
+            let server =
+                server.rsplit_once("/api/v").map_or(server, |(server, _)| server).replacen("://api.", "://", 1);
             place.clone_url = format!("{server}/{}.git", place.repository);
         }
         Ok(Some(place))
@@ -95,13 +104,27 @@ impl Place {
     fn bare(kind: Kind, api: Option<String>, token: Option<String>) -> Self {
         let (repository, pull, head, bases, description, clone_url) = Default::default();
         let (account, email) = (variable("PALISADE_ACCOUNT"), variable("BITBUCKET_EMAIL"));
-        Self { kind, repository, pull, head, bases, description, account, is_fork: false, clone_url, api: api.unwrap_or_default(), token, email }
+        Self {
+            kind,
+            repository,
+            pull,
+            head,
+            bases,
+            description,
+            account,
+            is_fork: false,
+            clone_url,
+            api: api.unwrap_or_default(),
+            token,
+            email,
+        }
     }
 
     fn actions(kind: Kind) -> Result<Self> {
         let read = |path: String| {
             let unreadable = |error: String| Error::Setup(format!("cannot read the event in {path}: {error}"));
-            serde_json::from_slice(&std::fs::read(&path).map_err(|error| unreadable(error.to_string()))?).map_err(|error| unreadable(error.to_string()))
+            serde_json::from_slice(&std::fs::read(&path).map_err(|error| unreadable(error.to_string()))?)
+                .map_err(|error| unreadable(error.to_string()))
         };
         let event: Value = variable("GITHUB_EVENT_PATH").map(read).transpose()?.unwrap_or_default();
         let (pull, some) = (&event["pull_request"], |value: &Value| value.as_str().map(str::to_owned));
@@ -113,7 +136,11 @@ impl Place {
             repository: variable("GITHUB_REPOSITORY").unwrap_or_default(),
             pull: pull["number"].as_u64(),
             head: some(&pull["head"]["sha"]).or(some(&event["workflow_run"]["head_sha"])),
-            bases: some(&pull["base"]["ref"]).map(|name| format!("refs/remotes/origin/{name}")).into_iter().chain(some(&pull["base"]["sha"])).collect(),
+            bases: some(&pull["base"]["ref"])
+                .map(|name| format!("refs/remotes/origin/{name}"))
+                .into_iter()
+                .chain(some(&pull["base"]["sha"]))
+                .collect(),
             description: format!("{}\n\n{}", text(&pull["title"]), text(&pull["body"])),
             is_fork: pull["head"]["repo"]["full_name"] != pull["base"]["repo"]["full_name"],
             ..Self::bare(kind, api, token)
@@ -124,12 +151,19 @@ impl Place {
         let pull = variable("CI_MERGE_REQUEST_IID").and_then(|number| number.parse().ok());
         let is_fork = variable("CI_MERGE_REQUEST_SOURCE_PROJECT_ID") != variable("CI_MERGE_REQUEST_PROJECT_ID");
         // In a fork's pipeline, origin's branches are the stranger's.
-        let branch = variable("CI_MERGE_REQUEST_TARGET_BRANCH_NAME").filter(|_| !is_fork).map(|name| format!("refs/remotes/origin/{name}"));
+        let branch = variable("CI_MERGE_REQUEST_TARGET_BRANCH_NAME")
+            .filter(|_| !is_fork)
+            .map(|name| format!("refs/remotes/origin/{name}"));
         Self {
             repository: first(&["CI_MERGE_REQUEST_PROJECT_ID", "CI_PROJECT_ID"]).unwrap_or_default(),
             head: first(&["CI_MERGE_REQUEST_SOURCE_BRANCH_SHA", "CI_COMMIT_SHA"]).filter(|_| pull.is_some()),
-            bases: [variable("CI_MERGE_REQUEST_TARGET_BRANCH_SHA"), branch, variable("CI_MERGE_REQUEST_DIFF_BASE_SHA")].into_iter().flatten().collect(),
-            description: ["CI_MERGE_REQUEST_TITLE", "CI_MERGE_REQUEST_DESCRIPTION"].map(|name| variable(name).unwrap_or_default()).join("\n\n"),
+            bases: [variable("CI_MERGE_REQUEST_TARGET_BRANCH_SHA"), branch, variable("CI_MERGE_REQUEST_DIFF_BASE_SHA")]
+                .into_iter()
+                .flatten()
+                .collect(),
+            description: ["CI_MERGE_REQUEST_TITLE", "CI_MERGE_REQUEST_DESCRIPTION"]
+                .map(|name| variable(name).unwrap_or_default())
+                .join("\n\n"),
             clone_url: variable("CI_PROJECT_URL").map(|url| url + ".git").unwrap_or_default(),
             pull,
             is_fork,
@@ -141,7 +175,9 @@ impl Place {
         let pull = variable("BITBUCKET_PR_ID").and_then(|number| number.parse().ok());
         let branch = variable("BITBUCKET_PR_DESTINATION_BRANCH").map(|name| format!("refs/remotes/origin/{name}"));
         Self {
-            repository: ["BITBUCKET_WORKSPACE", "BITBUCKET_REPO_SLUG"].map(|name| variable(name).unwrap_or_default()).join("/"),
+            repository: ["BITBUCKET_WORKSPACE", "BITBUCKET_REPO_SLUG"]
+                .map(|name| variable(name).unwrap_or_default())
+                .join("/"),
             head: variable("BITBUCKET_COMMIT").filter(|_| pull.is_some()),
             bases: [branch, variable("BITBUCKET_PR_DESTINATION_COMMIT")].into_iter().flatten().collect(),
             pull,
@@ -176,14 +212,21 @@ impl Place {
 
     /// The repository's forge.
     pub fn connect(&self) -> Result<Arc<dyn Forge>> {
-        let token = self.token.as_deref().ok_or_else(|| Error::Setup(format!("there is no token for the forge; set {}", self.token_variable())))?;
+        let token = self
+            .token
+            .as_deref()
+            .ok_or_else(|| Error::Setup(format!("there is no token for the forge; set {}", self.token_variable())))?;
         if self.api.is_empty() || self.repository.trim_matches('/').is_empty() {
-            return Err(Error::Setup("outside CI, set PALISADE_FORGE_URL to the forge's API, and PALISADE_REPOSITORY to owner/name".into()));
+            return Err(Error::Setup(
+                "outside CI, set PALISADE_FORGE_URL to the forge's API, and PALISADE_REPOSITORY to owner/name".into(),
+            ));
         }
         let (header, value) = match (self.kind, &self.email) {
             (Kind::GitLab, _) => ("private-token", token.to_owned()),
             (Kind::Gitea, _) => ("authorization", format!("token {token}")),
-            (Kind::Bitbucket, Some(email)) => ("authorization", format!("Basic {}", BASE64_STANDARD.encode(format!("{email}:{token}")))),
+            (Kind::Bitbucket, Some(email)) => {
+                ("authorization", format!("Basic {}", BASE64_STANDARD.encode(format!("{email}:{token}"))))
+            }
             (Kind::GitHub | Kind::Bitbucket, _) => ("authorization", format!("Bearer {token}")),
         };
         let (http, repository) = (Http::new(&self.api, token, header, value)?, self.repository.as_str());

@@ -35,13 +35,19 @@ pub(crate) struct Plan<'a> {
 /// A "break glass" is for the commit that the summary spoke of, so a later push voids it.
 fn overrides(standing: &Standing, earlier: &Summary, head: &str, notes: &mut Vec<String>) -> Vec<Override> {
     let mut overrides = earlier.overrides.clone();
-    let is_new = |comment: &&crate::Comment| earlier.overrides.iter().all(|known| known.comment != comment.id) && comment.author != standing.account;
+    let is_new = |comment: &&crate::Comment| {
+        earlier.overrides.iter().all(|known| known.comment != comment.id) && comment.author != standing.account
+    };
     for comment in standing.comments.iter().filter(|comment| comment.says(BREAK_GLASS).is_some()).filter(is_new) {
         let why = match standing.writers.get(&comment.author) {
             _ if comment.author == standing.pull.author => "the author cannot override their own review",
             Some(Some(true)) => {
                 let head = if earlier.head.is_empty() { head } else { &earlier.head };
-                overrides.push(Override { comment: comment.id.clone(), by: comment.name.clone(), head: head.to_owned() });
+                overrides.push(Override {
+                    comment: comment.id.clone(),
+                    by: comment.name.clone(),
+                    head: head.to_owned(),
+                });
                 continue;
             }
             Some(Some(false)) => "they have no write access",
@@ -52,39 +58,66 @@ fn overrides(standing: &Standing, earlier: &Summary, head: &str, notes: &mut Vec
     notes.dedup();
     notes.extend(overrides.iter().map(|Override { by, head: at, .. }| match at == head {
         true => format!("{by} broke the glass, so this commit is not blocked"),
-        false => format!("{by} broke the glass for {}, which does not cover this commit", at.get(..12).unwrap_or_default()),
+        false => {
+            format!("{by} broke the glass for {}, which does not cover this commit", at.get(..12).unwrap_or_default())
+        }
     }));
     overrides
 }
 
 /// All of a report that the next review builds on.
 fn for_next_time(report: &Report) -> Report {
-    let findings = report.findings.iter().cloned().map(|finding| if finding.proof.as_ref().is_some_and(|proof| proof.reproduced) { finding } else { Finding { proof: None, ..finding } });
+    let findings = report.findings.iter().cloned().map(|finding| {
+        if finding.proof.as_ref().is_some_and(|proof| proof.reproduced) {
+            finding
+        } else {
+            Finding { proof: None, ..finding }
+        }
+    });
     let (fixes, agents, dropped, notes, answers, usage) = Default::default();
     Report { findings: findings.collect(), fixes, agents, dropped, notes, answers, usage, ..report.clone() }
 }
 
-pub(crate) fn plan<'a>(report: &Report, diff: &Diff, standing: &'a Standing, dialect: Dialect, options: Options) -> Plan<'a> {
-    let (comment, earlier) = standing.summary().map_or((None, Summary::default()), |(comment, state)| (Some(comment), state));
+pub(crate) fn plan<'a>(
+    report: &Report,
+    diff: &Diff,
+    standing: &'a Standing,
+    dialect: Dialect,
+    options: Options,
+) -> Plan<'a> {
+    let (comment, earlier) =
+        standing.summary().map_or((None, Summary::default()), |(comment, state)| (Some(comment), state));
     let latest = |id: &str| standing.threads.iter().rfind(|(mark, _)| mark.id == id);
     let was_read = |path: &str| {
-        let [before, now] = [earlier.report.as_ref(), Some(report)].map(|report| report?.files.iter().find(|file| file.path == path));
-        before.zip(now).is_some_and(|(before, now)| before.coverage == Coverage::Reviewed && before.head_blob == now.head_blob)
+        let [before, now] =
+            [earlier.report.as_ref(), Some(report)].map(|report| report?.files.iter().find(|file| file.path == path));
+        before
+            .zip(now)
+            .is_some_and(|(before, now)| before.coverage == Coverage::Reviewed && before.head_blob == now.head_blob)
     };
     let (mut shown, mut start) = (Report { findings: Vec::new(), ..report.clone() }, Vec::new());
     for (index, finding) in report.findings.iter().enumerate() {
         let thread = latest(&finding.id).filter(|(mark, _)| !mark.closed && mark.severity >= finding.severity);
         if let Some(closer) = thread.and_then(|(_, thread)| standing.closer(thread)) {
             // Or an author could lift a block alone.
-            if finding.severity < Severity::Critical || (standing.is_from_a_maintainer(closer) && finding.basis == Basis::Opinion) {
-                shown.dropped.push(Dropped { finding: finding.clone(), by: closer.name.clone(), reason: "they closed its thread".into() });
+            if finding.severity < Severity::Critical
+                || (standing.is_from_a_maintainer(closer) && finding.basis == Basis::Opinion)
+            {
+                shown.dropped.push(Dropped {
+                    finding: finding.clone(),
+                    by: closer.name.clone(),
+                    reason: "they closed its thread".into(),
+                });
                 continue;
             }
         }
         shown.findings.push(finding.clone());
         let is_news = thread.is_none() && (latest(&finding.id).is_some() || !was_read(&finding.path));
         if is_news && finding.severity >= Severity::Warning && index < MAX_THREADS {
-            let (fix, file) = (report.fixes.iter().find(|fix| fix.finding == finding.id), diff.files.iter().find(|file| file.path == finding.path));
+            let (fix, file) = (
+                report.fixes.iter().find(|fix| fix.finding == finding.id),
+                diff.files.iter().find(|file| file.path == finding.path),
+            );
             start.extend(file.and_then(|file| dialect.inline(finding, fix, file)));
         }
     }
@@ -102,28 +135,43 @@ pub(crate) fn plan<'a>(report: &Report, diff: &Diff, standing: &'a Standing, dia
     let is_fully_read = !coverage.contains(&Coverage::RulesOnly);
     let wanted = match (shown.verdict, standing.stance) {
         _ if options.shadow => Stance::Neutral,
-        _ if is_overridden => if options.approve { Stance::Approve } else { Stance::Neutral },
+        _ if is_overridden => {
+            if options.approve {
+                Stance::Approve
+            } else {
+                Stance::Neutral
+            }
+        }
         // An outage must not lift a block.
         (Verdict::Block, _) | (Verdict::Incomplete, Stance::Block) => Stance::Block,
         // A fork's own pipeline made this run, and could have forged it.
         (Verdict::Approve, _) if options.approve && !standing.pull.is_fork => Stance::Approve,
-        (Verdict::Comment, Stance::Approve) if options.approve && is_fully_read && !standing.pull.is_fork => Stance::Approve,
+        (Verdict::Comment, Stance::Approve) if options.approve && is_fully_read && !standing.pull.is_fork => {
+            Stance::Approve
+        }
         _ => Stance::Neutral,
     };
 
     let answers = report.answers.iter().filter_map(|answer| {
-        let (_, thread) = latest(&answer.finding).filter(|(_, thread)| thread.comments.iter().any(|comment| comment.id == answer.comment))?;
-        let is_given = thread.comments.iter().any(|comment| comment.marker(&standing.account, "answer") == Some(answer.comment.clone()));
+        let (_, thread) = latest(&answer.finding)
+            .filter(|(_, thread)| thread.comments.iter().any(|comment| comment.id == answer.comment))?;
+        let is_given = thread
+            .comments
+            .iter()
+            .any(|comment| comment.marker(&standing.account, "answer") == Some(answer.comment.clone()));
         (!is_given).then(|| (thread, dialect.answer(answer)))
     });
     let is_gone = |id: &str| report.failures.is_empty() && report.findings.iter().all(|finding| finding.id != id);
     let gone = standing.threads.iter().filter(|(mark, _)| !mark.closed && is_gone(&mark.id));
-    let body = dialect.summary(&shown, Summary { head: report.head.clone(), overrides, report: Some(for_next_time(report)) });
+    let body =
+        dialect.summary(&shown, Summary { head: report.head.clone(), overrides, report: Some(for_next_time(report)) });
     let is_current = comment.is_some_and(|comment| comment.body.trim() == body.to_string().trim());
     Plan {
         start,
         replies: answers.collect(),
-        close: gone.map(|(mark, thread)| (thread, dialect.closed(mark, &thread.comments[0].body, &report.head))).collect(),
+        close: gone
+            .map(|(mark, thread)| (thread, dialect.closed(mark, &thread.comments[0].body, &report.head)))
+            .collect(),
         stance: (wanted != standing.stance).then_some(wanted),
         summary: (!is_current).then(|| (comment.map(|comment| comment.id.as_str()), body)),
         verdict: shown.verdict,

@@ -38,9 +38,15 @@ fn belonging(place: &Place, report: &Report, diff: &Diff) -> Result<u64> {
     let claimed = diff.pull.as_ref().map(|pull| pull.number).filter(|_| place.head.is_some());
     match (place.pull.or(claimed), &diff.pull) {
         _ if report.working_tree => refuse("it reviewed a working tree, and not a commit; name one with --head"),
-        _ if !is_commit || !report.findings.iter().all(|finding| is_finding_id(&finding.id)) => refuse("it is not as Palisade writes one"),
-        _ if place.head.as_ref().is_some_and(|head| !report.head.starts_with(head)) => refuse("it is for another commit than this pipeline"),
-        (Some(number), Some(pull)) if pull.number != number || pull.repository != place.repository => refuse("it is for another pull request"),
+        _ if !is_commit || !report.findings.iter().all(|finding| is_finding_id(&finding.id)) => {
+            refuse("it is not as Palisade writes one")
+        }
+        _ if place.head.as_ref().is_some_and(|head| !report.head.starts_with(head)) => {
+            refuse("it is for another commit than this pipeline")
+        }
+        (Some(number), Some(pull)) if pull.number != number || pull.repository != place.repository => {
+            refuse("it is for another pull request")
+        }
         (Some(number), _) => Ok(number),
         (None, _) => refuse("this pipeline is for no pull request; outside one, set PALISADE_PULL"),
     }
@@ -59,7 +65,11 @@ pub async fn publish(place: &Place, report: &Report, diff: &Diff, options: Optio
             return Err(Error::Moved("this run is not published, because the pull request has another head".into()));
         }
         let plan = plan(report, diff, &standing, forge.dialect(), options);
-        let warnings = if options.dry_run { Vec::new() } else { carry_out(&*forge, number, &report.head, &standing.account, &plan).await? };
+        let warnings = if options.dry_run {
+            Vec::new()
+        } else {
+            carry_out(&*forge, number, &report.head, &standing.account, &plan).await?
+        };
         Ok(Published { warnings, ..describe(&plan) })
     };
     // A request that failed may have been stored, so each round starts by looking.
@@ -74,7 +84,12 @@ pub async fn publish(place: &Place, report: &Report, diff: &Diff, options: Optio
 
 fn describe(plan: &Plan) -> Published {
     let mut actions: Vec<(String, String)> = Vec::new();
-    actions.extend(plan.start.iter().map(|inline| (format!("comment on {}:{}", inline.path, inline.line.new.or(inline.line.old).unwrap_or(0)), inline.body.to_string())));
+    actions.extend(plan.start.iter().map(|inline| {
+        (
+            format!("comment on {}:{}", inline.path, inline.line.new.or(inline.line.old).unwrap_or(0)),
+            inline.body.to_string(),
+        )
+    }));
     actions.extend(plan.replies.iter().map(|(_, body)| ("answer a reply".into(), body.to_string())));
     actions.extend(plan.close.iter().map(|(_, body)| ("close a thread".into(), body.to_string())));
     actions.extend(plan.stance.map(|stance| (format!("take the stance: {stance:?}").to_lowercase(), String::new())));
@@ -93,7 +108,10 @@ async fn carry_out(forge: &dyn Forge, number: u64, head: &str, account: &str, pl
         // A refusal does not say which comment the forge's own diff has no place for.
         for inline in batch {
             if unless(BAD_POSITION, forge.start_threads(number, head, std::slice::from_ref(inline)).await)?.is_none() {
-                warnings.push(format!("the forge has no place for a comment in {}, so it is in the summary alone", inline.path));
+                warnings.push(format!(
+                    "the forge has no place for a comment in {}, so it is in the summary alone",
+                    inline.path
+                ));
             }
         }
     }

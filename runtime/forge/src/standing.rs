@@ -43,7 +43,8 @@ impl Standing {
             account: account.clone(),
         };
         let in_threads = standing.threads.iter().flat_map(|(_, thread)| thread.comments.iter().chain(&thread.resolver));
-        for comment in standing.comments.iter().filter(|comment| comment.says(BREAK_GLASS).is_some()).chain(in_threads) {
+        for comment in standing.comments.iter().filter(|comment| comment.says(BREAK_GLASS).is_some()).chain(in_threads)
+        {
             if comment.author != account && !comment.is_bot && !standing.writers.contains_key(&comment.author) {
                 standing.writers.insert(comment.author.clone(), unless(&[401, 403], forge.can_write(comment).await)?);
             }
@@ -53,7 +54,10 @@ impl Standing {
 
     /// Palisade's summary comment. If its state cannot be read, the comment is still the one to edit.
     pub(crate) fn summary(&self) -> Option<(&Comment, Summary)> {
-        let comment = self.comments.iter().find(|comment| comment.author == self.account && state::marked(&comment.body, "summary").is_some())?;
+        let comment = self
+            .comments
+            .iter()
+            .find(|comment| comment.author == self.account && state::marked(&comment.body, "summary").is_some())?;
         Some((comment, comment.marker(&self.account, "summary").unwrap_or_default()))
     }
 
@@ -63,7 +67,9 @@ impl Standing {
     }
 
     fn has_a_say(&self, comment: &Comment) -> bool {
-        !comment.is_bot && comment.author != self.account && (comment.author == self.pull.author || self.is_from_a_maintainer(comment))
+        !comment.is_bot
+            && comment.author != self.account
+            && (comment.author == self.pull.author || self.is_from_a_maintainer(comment))
     }
 
     /// Who has closed a thread, by resolving it or waving it off. A maintainer's word comes first.
@@ -75,10 +81,17 @@ impl Standing {
 
     /// The last word in each open thread, where that is a person's.
     pub(crate) fn disputes(&self) -> Vec<Dispute> {
-        let open = self.threads.iter().filter(|(mark, thread)| !mark.closed && !thread.resolved && self.closer(thread).is_none());
+        let open = self
+            .threads
+            .iter()
+            .filter(|(mark, thread)| !mark.closed && !thread.resolved && self.closer(thread).is_none());
         let dispute = |(mark, thread): &(Mark, Thread)| {
             let last = thread.comments.last().filter(|last| self.has_a_say(last))?;
-            Some(Dispute { finding: mark.id.clone(), comment: last.id.clone(), text: palisade_report::shorten(&last.body, 1000) })
+            Some(Dispute {
+                finding: mark.id.clone(),
+                comment: last.id.clone(),
+                text: palisade_report::shorten(&last.body, 1000),
+            })
         };
         open.filter_map(dispute).collect()
     }

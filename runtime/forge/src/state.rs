@@ -41,7 +41,10 @@ pub(crate) struct Mark {
 
 /// A marker's line. Base64 can end neither kind of comment.
 pub(crate) fn marker(dialect: Dialect, kind: &str, data: &impl Serialize) -> String {
-    let words = format!("palisade:{kind} {VERSION} {}", BASE64_STANDARD.encode(serde_json::to_vec(data).expect("state is plain data")));
+    let words = format!(
+        "palisade:{kind} {VERSION} {}",
+        BASE64_STANDARD.encode(serde_json::to_vec(data).expect("state is plain data"))
+    );
     // Bitbucket shows HTML comments, and not the definition of a link.
     if dialect.html { format!("<!-- {words} -->\n\n") } else { format!("[//]: # ({words})\n\n") }
 }
@@ -55,15 +58,19 @@ pub(crate) fn marked<'a>(body: &'a str, kind: &str) -> Option<&'a str> {
 impl Comment {
     /// The data of its marker, if it is of this kind and the comment is by `account`.
     pub fn marker<T: DeserializeOwned>(&self, account: &str, kind: &str) -> Option<T> {
-        let data = marked(&self.body, kind).filter(|_| self.author == account)?.strip_prefix(VERSION)?.strip_prefix(' ')?;
+        let data =
+            marked(&self.body, kind).filter(|_| self.author == account)?.strip_prefix(VERSION)?.strip_prefix(' ')?;
         serde_json::from_slice(&BASE64_STANDARD.decode(data.split([' ', ')']).next()?).ok()?).ok()
     }
 
     /// What follows, if it is a person's own words and opens with one of these phrases.
     pub fn says(&self, phrases: &[&str]) -> Option<String> {
         let words = self.body.trim().trim_start_matches('/').to_lowercase().replace('-', " ").replace('’', "'");
-        let rest = phrases.iter().find_map(|phrase| words.strip_prefix(phrase).filter(|rest| !rest.starts_with(char::is_alphanumeric)))?;
+        let rest = phrases
+            .iter()
+            .find_map(|phrase| words.strip_prefix(phrase).filter(|rest| !rest.starts_with(char::is_alphanumeric)))?;
         // "Break glass?" asks, and does not order.
-        (!self.is_bot && !self.is_edited && !rest.lines().next().is_some_and(|line| line.trim_end().ends_with('?'))).then(|| rest.trim().to_owned())
+        (!self.is_bot && !self.is_edited && !rest.lines().next().is_some_and(|line| line.trim_end().ends_with('?')))
+            .then(|| rest.trim().to_owned())
     }
 }

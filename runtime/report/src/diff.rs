@@ -48,8 +48,14 @@ impl DiffFile {
     /// The lines `first..=last`, as a finding counts them, within the first hunk that has any.
     pub fn lines(&self, first: u32, last: u32) -> Vec<&DiffLine> {
         let is_deleted = self.hunks.iter().flatten().all(|line| line.new.is_none());
-        let is_meant = |line: &&DiffLine| if is_deleted { line.old } else { line.new }.is_some_and(|number| (first..=last).contains(&number));
-        self.hunks.iter().map(|hunk| hunk.iter().filter(is_meant).collect::<Vec<_>>()).find(|lines| !lines.is_empty()).unwrap_or_default()
+        let is_meant = |line: &&DiffLine| {
+            if is_deleted { line.old } else { line.new }.is_some_and(|number| (first..=last).contains(&number))
+        };
+        self.hunks
+            .iter()
+            .map(|hunk| hunk.iter().filter(is_meant).collect::<Vec<_>>())
+            .find(|lines| !lines.is_empty())
+            .unwrap_or_default()
     }
 }
 

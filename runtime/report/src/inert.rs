@@ -96,7 +96,8 @@ pub fn title(text: &str) -> String {
 
 /// The text that [`markdown_line`] was given, for a line that a person may have edited since.
 pub fn plain(markdown: &str) -> String {
-    let (mut out, mut in_code, mut chars) = (String::new(), false, markdown.chars().filter(|c| *c != JOINER).peekable());
+    let (mut out, mut in_code, mut chars) =
+        (String::new(), false, markdown.chars().filter(|c| *c != JOINER).peekable());
     while let Some(c) = chars.next() {
         in_code ^= c == '`';
         out.push(chars.next_if(|next| c == '\\' && !in_code && next.is_ascii_punctuation()).unwrap_or(c));
@@ -116,7 +117,8 @@ pub fn markdown_code(text: &str) -> String {
 pub fn markdown_fence(language: &str, text: &str) -> String {
     let fence = "`".repeat(longest_backtick_run(text).max(2) + 1);
     // GitLab spares commands in code, but that would rest on its reading of our fence.
-    let is_command = |line: &str| line.trim_start().strip_prefix('/').is_some_and(|rest| rest.starts_with(char::is_alphabetic));
+    let is_command =
+        |line: &str| line.trim_start().strip_prefix('/').is_some_and(|rest| rest.starts_with(char::is_alphabetic));
     let disarm = |line: &str| if is_command(line) { format!("{JOINER}{line}") } else { line.to_owned() };
     let lines: Vec<String> = output(text.trim_end_matches('\n')).split('\n').map(disarm).collect();
     format!("{fence}{language}\n{}\n{fence}\n", lines.join("\n"))

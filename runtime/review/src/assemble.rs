@@ -4,7 +4,10 @@ use std::collections::BTreeSet;
 
 use palisade_change::secrets::mask_text;
 use palisade_change::{Blob, Content};
-use palisade_report::{AgentOutcome, Answer, Basis, Coverage, Dispute, FORMAT, FileRecord, Isolation, Report, Severity, Usage, Verdict, count};
+use palisade_report::{
+    AgentOutcome, Answer, Basis, Coverage, Dispute, FORMAT, FileRecord, Isolation, Report, Severity, Usage, Verdict,
+    count,
+};
 use palisade_sandbox::Wall;
 use serde_json::Value;
 
@@ -46,7 +49,10 @@ pub(crate) fn report(context: &Context) -> Report {
         let (conceded, reason) = match findings.iter().find(|finding| finding.id == *id).map(|finding| finding.basis) {
             None => (true, dropped.iter().find(|dropped| dropped.finding.id == *id)?.reason.clone()),
             Some(Basis::Opinion) => (false, ledger.upheld.get(id)?.clone()),
-            Some(basis) => (false, format!("A {basis} established this, so only a change to the code or to the {basis} clears it.")),
+            Some(basis) => (
+                false,
+                format!("A {basis} established this, so only a change to the code or to the {basis} clears it."),
+            ),
         };
         Some(Answer { finding: id.clone(), comment: comment.clone(), conceded, reason })
     };

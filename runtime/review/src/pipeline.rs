@@ -297,6 +297,7 @@ fn needs_coordinator(context: &Context) -> bool {
     });
     let could_add = context.effort < Tier::Full
         && context.earlier.as_ref().is_none_or(|earlier| earlier.settled.is_empty() && earlier.since.is_empty());
-    let has_read = context.ended.lock().unwrap().iter().any(|ended| ended.read && ended.record.outcome == AgentOutcome::Finished);
+    let has_read =
+        context.ended.lock().unwrap().iter().any(|ended| ended.read && ended.record.outcome == AgentOutcome::Finished);
     (has_read && could_add) || (has_opinions && (has_read || !context.plan.disputes.is_empty()))
 }

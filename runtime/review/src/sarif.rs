@@ -40,7 +40,10 @@ impl LinterResults {
 
     /// Every open result, wherever it lies.
     pub fn findings(&self, change: &Change) -> Vec<Finding> {
-        let results = self.runs.iter().flat_map(|run| items(&run["results"]).filter(|result| is_open(result)).map(move |result| (run, result)));
+        let results = self
+            .runs
+            .iter()
+            .flat_map(|run| items(&run["results"]).filter(|result| is_open(result)).map(move |result| (run, result)));
         let located = |(run, result): (&Value, &Value)| {
             let (path, lines) = place_of(change, run, result);
             finding(run, result, &path.unwrap_or_default(), lines)
@@ -94,7 +97,10 @@ impl LinterResults {
 fn place_of(change: &Change, run: &Value, result: &Value) -> (Option<String>, (u32, u32)) {
     let place = &result["locations"][0]["physicalLocation"];
     let first = number(&place["region"]["startLine"]).unwrap_or(1);
-    (file_of(change, run, &place["artifactLocation"]), (first, number(&place["region"]["endLine"]).unwrap_or(first).max(first)))
+    (
+        file_of(change, run, &place["artifactLocation"]),
+        (first, number(&place["region"]["endLine"]).unwrap_or(first).max(first)),
+    )
 }
 
 fn items(value: &Value) -> impl Iterator<Item = &Value> {

@@ -40,7 +40,10 @@ impl Task {
             None => "run `palisade task approve`".into(),
         };
         match self.approval(phase).filter(|approval| approval.digest != digest) {
-            Some(Approval { by, .. }) => refuse(format!("{} was edited after {by} approved it, which voids that approval; read it, and {how}", path.display())),
+            Some(Approval { by, .. }) => refuse(format!(
+                "{} was edited after {by} approved it, which voids that approval; read it, and {how}",
+                path.display()
+            )),
             None => refuse(format!("{} is not approved; read it, and {how}", path.display())),
         }
     }
@@ -53,20 +56,34 @@ impl Task {
     /// Records that `by` approves the document that awaits it.
     pub fn approve(&mut self, by: &str, note: &str) -> Result<()> {
         self.require_open()?;
-        let Some((phase, digest)) = self.pending()? else { return refuse("nothing awaits approval; `palisade task continue` goes on") };
+        let Some((phase, digest)) = self.pending()? else {
+            return refuse("nothing awaits approval; `palisade task continue` goes on");
+        };
         match phase {
             Phase::Clarify => drop(plan::requirements(&self.read(phase)?.unwrap_or_default())?),
             // What was written to another plan is written again, from the first step that differs.
             Phase::Plan => {
                 let plan = self.plan()?;
-                let kept = self.state.commits.iter().zip(&plan.steps).take_while(|(commit, step)| commit.planned == step.digest()).count();
+                let kept = self
+                    .state
+                    .commits
+                    .iter()
+                    .zip(&plan.steps)
+                    .take_while(|(commit, step)| commit.planned == step.digest())
+                    .count();
                 self.state.commits.truncate(kept);
                 let _ = std::fs::remove_file(self.dir.join(Phase::Implement.document()));
             }
             _ => {}
         }
         let at = humantime::format_rfc3339_seconds(SystemTime::now()).to_string();
-        self.state.approvals.push(Approval { phase, digest, by: by.into(), at, note: palisade_change::secrets::mask_text(note) });
+        self.state.approvals.push(Approval {
+            phase,
+            digest,
+            by: by.into(),
+            at,
+            note: palisade_change::secrets::mask_text(note),
+        });
         self.state.phase = phase;
         self.save()
     }

@@ -19,13 +19,24 @@ fn is_sound(fix: &Fix) -> bool {
 }
 
 /// Has `agent` do `work`, and once more with a fresh context if that fails.
-async fn attempt(workshop: &Workshop, agent: &str, id: &str, work: &str, files: &[String]) -> Result<std::result::Result<(Fix, Outputs), String>> {
+async fn attempt(
+    workshop: &Workshop,
+    agent: &str,
+    id: &str,
+    work: &str,
+    files: &[String],
+) -> Result<std::result::Result<(Fix, Outputs), String>> {
     let mut why = String::new();
     for number in 1..=TRIES {
         let earlier = if number == 1 { String::new() } else { format!("\n# An earlier try failed\n{why}\n") };
-        why = match workshop.write(agent, &format!("{id} try {number}"), format!("{work}{earlier}"), files.to_vec()).await? {
+        why = match workshop
+            .write(agent, &format!("{id} try {number}"), format!("{work}{earlier}"), files.to_vec())
+            .await?
+        {
             Ok((fix, outputs)) if is_sound(&fix) => return Ok(Ok((fix, outputs))),
-            Ok((Fix { verification, .. }, _)) => format!("{}: {}\n{}", verification.status, verification.reason, verification.output),
+            Ok((Fix { verification, .. }, _)) => {
+                format!("{}: {}\n{}", verification.status, verification.reason, verification.output)
+            }
             Err(why) => why,
         };
     }
@@ -43,7 +54,11 @@ impl Task {
         let mut ids = vec![self.repo.id_of(&self.state.base)?];
         for Commit { message, patch, step, .. } in &self.state.commits {
             let parent = &ids[ids.len() - 1];
-            let tree = self.repo.snapshot(parent)?.patched(patch.as_bytes()).map_err(|error| Error::Refused(format!("the patch of {step} is damaged: {error}")))?;
+            let tree = self
+                .repo
+                .snapshot(parent)?
+                .patched(patch.as_bytes())
+                .map_err(|error| Error::Refused(format!("the patch of {step} is damaged: {error}")))?;
             ids.push(self.repo.write_commit(parent, &tree, message, None, self.state.created as i64)?);
         }
         Ok(ids)
@@ -58,8 +73,13 @@ impl Task {
         let (name, tip) = (format!("refs/heads/{}", self.branch()), self.tip()?);
         let now = self.repo.id_of(&name).ok();
         if now.as_ref() != Some(&tip) {
-            if self.repo.current_branch().as_ref() == Some(&name) || now.as_ref().is_some_and(|now| !self.state.tips.contains(now)) {
-                return refuse(format!("the branch {} is checked out, or has commits that the task did not make; switch away from it, or rename it", self.branch()));
+            if self.repo.current_branch().as_ref() == Some(&name)
+                || now.as_ref().is_some_and(|now| !self.state.tips.contains(now))
+            {
+                return refuse(format!(
+                    "the branch {} is checked out, or has commits that the task did not make; switch away from it, or rename it",
+                    self.branch()
+                ));
             }
             self.state.tips.push(tip.clone());
             self.save()?;
@@ -88,13 +108,22 @@ impl Task {
 
     async fn write_wave(&mut self, workshop: &Workshop, wave: &[Step], background: &str) -> Result<()> {
         let write = |step: &Step| {
-            let work = format!("{background}\n# Your step\n{}: {}\nIts files: {:?}\nIt serves: {}\n{}", step.id, step.title, step.files, step.requirements.join(", "), step.text);
+            let work = format!(
+                "{background}\n# Your step\n{}: {}\nIts files: {:?}\nIt serves: {}\n{}",
+                step.id,
+                step.title,
+                step.files,
+                step.requirements.join(", "),
+                step.text
+            );
             let (id, files) = (step.id.clone(), step.files.clone());
             async move { attempt(workshop, "writer", &id, &work, &files).await }
         };
         let mut together = String::new();
         for (step, result) in wave.iter().zip(try_join_all(wave.iter().map(write)).await?) {
-            let written = result.map_err(|why| Error::Stopped(format!("the step {} failed {TRIES} times: {why}; mend the plan, or try again", step.id)))?;
+            let written = result.map_err(|why| {
+                Error::Stopped(format!("the step {} failed {TRIES} times: {why}; mend the plan, or try again", step.id))
+            })?;
             let is_alone = together.is_empty();
             together += &written.0.patch;
             // One that does not go with those before it is written again on top of them.
@@ -111,23 +140,50 @@ impl Task {
         let request = self.request(Change::read(&self.repo, &self.state.base, Some(&self.tip()?))?, requests).await?;
         let report = palisade_review::review(Request { fix: None, ..request }).await?;
         self.state.usage += report.usage;
-        report.failures.first().cloned().map_or(Ok(report), |why| Err(Error::Stopped(format!("the review of the result is incomplete: {why}"))))
+        report
+            .failures
+            .first()
+            .cloned()
+            .map_or(Ok(report), |why| Err(Error::Stopped(format!("the review of the result is incomplete: {why}"))))
     }
 
     /// Whether anything was mended.
-    async fn refine(&mut self, plan: &Plan, review: &Report, round: usize, background: &str, requests: Requests<'_>) -> Result<bool> {
+    async fn refine(
+        &mut self,
+        plan: &Plan,
+        review: &Report,
+        round: usize,
+        background: &str,
+        requests: Requests<'_>,
+    ) -> Result<bool> {
         let serious: Vec<_> = review.findings.iter().filter(|finding| finding.severity >= Severity::Warning).collect();
         if serious.is_empty() {
             return Ok(false);
         }
-        let listed: String = serious.iter().map(|found| format!("\n{} in {:?} line {}: {}\n{}\n", found.severity, found.path, found.line, found.title, found.body)).collect();
-        let (files, id): (Vec<String>, _) = (plan.steps.iter().flat_map(|step| step.files.clone()).collect(), format!("review {round}"));
+        let listed: String = serious
+            .iter()
+            .map(|found| {
+                format!(
+                    "\n{} in {:?} line {}: {}\n{}\n",
+                    found.severity, found.path, found.line, found.title, found.body
+                )
+            })
+            .collect();
+        let (files, id): (Vec<String>, _) =
+            (plan.steps.iter().flat_map(|step| step.files.clone()).collect(), format!("review {round}"));
         let workshop = self.workshop(&self.tip()?, requests).await?;
-        let result = attempt(&workshop, "refiner", &id, &format!("{background}\n# The findings\n{listed}"), &files).await;
+        let result =
+            attempt(&workshop, "refiner", &id, &format!("{background}\n# The findings\n{listed}"), &files).await;
         self.close(workshop).await;
         let Ok(written) = result? else { return Ok(false) };
         let titles: String = serious.iter().map(|found| format!("- {}\n", found.title)).collect();
-        self.state.commits.push(commit(&id, String::new(), &format!("Answer {} of the review", count(serious.len(), "finding")), &titles, written));
+        self.state.commits.push(commit(
+            &id,
+            String::new(),
+            &format!("Answer {} of the review", count(serious.len(), "finding")),
+            &titles,
+            written,
+        ));
         self.save().map(|()| true)
     }
 
@@ -136,11 +192,27 @@ impl Task {
         let tests = workshop.verifier()?.tests().await;
         self.close(workshop).await;
         let (tests, _) = tests?;
-        let with = |outcome: &str| tests.iter().filter(|test| test.outcome == outcome).map(|test| test.id.clone()).collect::<Vec<_>>();
-        let counts = format!("Of the tests, {} pass, {} fail, and {} cannot run in WASI.", with("passed").len(), with("failed").len(), with("unsupported").len());
+        let with = |outcome: &str| {
+            tests.iter().filter(|test| test.outcome == outcome).map(|test| test.id.clone()).collect::<Vec<_>>()
+        };
+        let counts = format!(
+            "Of the tests, {} pass, {} fail, and {} cannot run in WASI.",
+            with("passed").len(),
+            with("failed").len(),
+            with("unsupported").len()
+        );
         self.place_branch()?;
-        write(&self.dir.join("RESULT.patch"), self.state.commits.iter().map(|commit| commit.patch.as_str()).collect::<String>().as_bytes())?;
+        write(
+            &self.dir.join("RESULT.patch"),
+            self.state.commits.iter().map(|commit| commit.patch.as_str()).collect::<String>().as_bytes(),
+        )?;
         let commits: Vec<_> = self.state.commits.iter().zip(self.history()?.into_iter().skip(1)).collect();
-        Ok(documents::result(&self.state.title, &plan.design, &counts, review, &documents::trace(plan, &commits, &with("passed"))))
+        Ok(documents::result(
+            &self.state.title,
+            &plan.design,
+            &counts,
+            review,
+            &documents::trace(plan, &commits, &with("passed")),
+        ))
     }
 }

@@ -21,7 +21,8 @@ impl Task {
         self.state.phase = missing.unwrap_or(Phase::Done);
         let Some(phase) = missing else { return self.place_branch().and_then(|_| self.save()) };
         self.save()?;
-        let document = if phase == Phase::Implement { self.implement(requests).await } else { self.draft(phase, requests).await };
+        let document =
+            if phase == Phase::Implement { self.implement(requests).await } else { self.draft(phase, requests).await };
         let written = document.and_then(|document| Ok(write(&self.dir.join(phase.document()), document.as_bytes())?));
         if matches!(written, Ok(()) | Err(Error::Stopped(_))) {
             self.forget_replies();
@@ -35,7 +36,8 @@ impl Task {
 
     /// Agents on the commit `tip`, under the settings of the task's base.
     pub(crate) async fn workshop(&self, tip: &str, requests: Requests<'_>) -> Result<Workshop> {
-        let mut request = self.request(Change::none(&self.repo, &self.state.base, self.repo.snapshot(tip)?)?, requests).await?;
+        let mut request =
+            self.request(Change::none(&self.repo, &self.state.base, self.repo.snapshot(tip)?)?, requests).await?;
         // A person has approved each file that a writer may change.
         request.fix.iter_mut().for_each(|options| options.allow_test_edits = true);
         Ok(Workshop::open(request).await?)
@@ -49,9 +51,14 @@ impl Task {
     pub(crate) fn background(&self, phase: Phase) -> Result<String> {
         let mut text = format!("# The specification\n\n{}\n", self.state.specification);
         for earlier in Phase::GATED.into_iter().filter(|earlier| *earlier < phase) {
-            let document: Vec<String> = self.read(earlier)?.unwrap_or_default().lines().skip(1).map(palisade_report::inert::plain).collect();
+            let document: Vec<String> =
+                self.read(earlier)?.unwrap_or_default().lines().skip(1).map(palisade_report::inert::plain).collect();
             text += &format!("\n# {}, which a person approved\n{}\n", earlier.document(), document.join("\n"));
-            text.extend(self.approval(earlier).filter(|approval| !approval.note.is_empty()).map(|approval| format!("\nThey added: {}\n", approval.note)));
+            text.extend(
+                self.approval(earlier)
+                    .filter(|approval| !approval.note.is_empty())
+                    .map(|approval| format!("\nThey added: {}\n", approval.note)),
+            );
         }
         Ok(text)
     }
@@ -62,6 +69,9 @@ impl Task {
         let delivered = workshop.ask(agent, self.background(phase)?).await;
         self.close(workshop).await;
         let outputs = delivered?.map_err(|why| Error::Stopped(format!("the {agent} did not finish: {why}")))?;
-        Ok(if phase == Phase::Clarify { documents::clarification } else { documents::plan }(&self.state.title, &outputs))
+        Ok(if phase == Phase::Clarify { documents::clarification } else { documents::plan }(
+            &self.state.title,
+            &outputs,
+        ))
     }
 }

@@ -49,11 +49,16 @@ fn with_prose(text: &str) -> impl Iterator<Item = (usize, &str, bool)> {
 }
 
 pub(crate) fn requirements(text: &str) -> Result<Vec<(String, String)>, Mistake> {
-    let found: Vec<_> = with_prose(text).filter(|(.., is_prose)| *is_prose).filter_map(|(_, line, _)| labelled(item(line)?, 'R')).collect();
+    let found: Vec<_> = with_prose(text)
+        .filter(|(.., is_prose)| *is_prose)
+        .filter_map(|(_, line, _)| labelled(item(line)?, 'R'))
+        .collect();
     let mistake = |message: String| Err(Mistake::new(Phase::Clarify.document(), message));
     match found.iter().enumerate().find(|(at, (id, _))| found[..*at].iter().any(|(other, _)| other == id)) {
         Some((_, (id, _))) => mistake(format!("two requirements are called {id}")),
-        None if found.is_empty() => mistake("it lists no requirement; each is a line such as `- R1: It rounds half up.`".into()),
+        None if found.is_empty() => {
+            mistake("it lists no requirement; each is a line such as `- R1: It rounds half up.`".into())
+        }
         None => Ok(found),
     }
 }
@@ -61,7 +66,9 @@ pub(crate) fn requirements(text: &str) -> Result<Vec<(String, String)>, Mistake>
 impl Step {
     pub(crate) fn digest(&self) -> String {
         let Self { id, title, text, files, requirements, after } = self;
-        palisade_review::custom::digest(serde_json::json!([id, title, text, files, requirements, after]).to_string().as_bytes())
+        palisade_review::custom::digest(
+            serde_json::json!([id, title, text, files, requirements, after]).to_string().as_bytes(),
+        )
     }
 
     fn needs(&self, earlier: &Self) -> bool {
@@ -73,16 +80,28 @@ impl Plan {
     pub(crate) fn parse(text: &str, requirements: Vec<(String, String)>) -> Result<Self, Mistake> {
         let (mut plan, mut starts) = (Self { design: String::new(), requirements, steps: Vec::new() }, Vec::new());
         for (number, line, is_prose) in with_prose(text) {
-            let heading = line.trim_start().strip_prefix('#').filter(|_| is_prose).map(|rest| rest.trim_start_matches('#'));
-            let field = item(line).filter(|_| is_prose).and_then(|item| item.split_once(':')).map(|(key, value)| (key.trim().to_lowercase(), value));
-            let list = |value: &str| value.split(',').map(|one| one.trim().trim_matches('`').to_owned()).filter(|one| !one.is_empty()).collect::<Vec<_>>();
+            let heading =
+                line.trim_start().strip_prefix('#').filter(|_| is_prose).map(|rest| rest.trim_start_matches('#'));
+            let field = item(line)
+                .filter(|_| is_prose)
+                .and_then(|item| item.split_once(':'))
+                .map(|(key, value)| (key.trim().to_lowercase(), value));
+            let list = |value: &str| {
+                value
+                    .split(',')
+                    .map(|one| one.trim().trim_matches('`').to_owned())
+                    .filter(|one| !one.is_empty())
+                    .collect::<Vec<_>>()
+            };
             if let Some((id, title)) = heading.and_then(|heading| labelled(heading, 'S')) {
                 plan.steps.push(Step { id, title, ..Step::default() });
                 starts.push(number);
                 continue;
             }
             match (plan.steps.last_mut(), field.as_ref().map(|(key, value)| (key.as_str(), *value))) {
-                (Some(step), Some(("files", value))) => step.files.extend(list(value).iter().map(|file| file.trim_start_matches("./").to_owned())),
+                (Some(step), Some(("files", value))) => {
+                    step.files.extend(list(value).iter().map(|file| file.trim_start_matches("./").to_owned()))
+                }
                 (Some(step), Some(("requirements", value))) => step.requirements.extend(list(&value.to_uppercase())),
                 (Some(step), Some(("after", value))) => step.after.extend(list(&value.to_uppercase())),
                 _ if line.trim().is_empty() || line.starts_with("<!--") => {}
@@ -93,16 +112,28 @@ impl Plan {
         }
         let file = Phase::Plan.document();
         if plan.steps.is_empty() || plan.steps.len() > MAX_STEPS {
-            return Err(Mistake::new(file, format!("a plan has 1 to {MAX_STEPS} steps, each under a heading such as `## S1: Round totals`")));
+            return Err(Mistake::new(
+                file,
+                format!("a plan has 1 to {MAX_STEPS} steps, each under a heading such as `## S1: Round totals`"),
+            ));
         }
         for (at, step) in plan.steps.iter().enumerate() {
             let is_earlier = |id: &String| plan.steps[..at].iter().any(|earlier| earlier.id == *id);
             let faults = [
                 is_earlier(&step.id).then(|| "is there twice".to_owned()),
                 step.files.is_empty().then(|| "names no `- files:`".into()),
-                step.files.iter().find(|file| file.split('/').any(|part| ["", ".", "..", ".git"].contains(&part))).map(|file| format!("names {file}, which is no file in the repository")),
-                step.requirements.iter().find(|id| plan.requirements.iter().all(|(known, _)| known != *id)).map(|id| format!("serves {id}, which is no requirement")),
-                step.after.iter().find(|id| !is_earlier(id)).map(|id| format!("comes after {id}, which is no earlier step")),
+                step.files
+                    .iter()
+                    .find(|file| file.split('/').any(|part| ["", ".", "..", ".git"].contains(&part)))
+                    .map(|file| format!("names {file}, which is no file in the repository")),
+                step.requirements
+                    .iter()
+                    .find(|id| plan.requirements.iter().all(|(known, _)| known != *id))
+                    .map(|id| format!("serves {id}, which is no requirement")),
+                step.after
+                    .iter()
+                    .find(|id| !is_earlier(id))
+                    .map(|id| format!("comes after {id}, which is no earlier step")),
             ];
             if let Some(fault) = faults.into_iter().flatten().next() {
                 return Err(Mistake { line: Some(starts[at]), ..Mistake::new(file, format!("{} {fault}", step.id)) });
@@ -134,7 +165,8 @@ mod tests {
         let plan = parse(PLAN).unwrap();
         assert_eq!([0, 2, 3, 4].map(|first| plan.wave(first).len()), [2, 1, 1, 0]);
         assert_eq!(plan.design, "One *way*.\n");
-        let typed = PLAN.replace("- files", "\n* Files").replace("R1", "r1").replace("## S2", "###  s2").replace('\n', "\r\n");
+        let typed =
+            PLAN.replace("- files", "\n* Files").replace("R1", "r1").replace("## S2", "###  s2").replace('\n', "\r\n");
         assert_eq!(parse(&typed).unwrap(), plan);
     }
 

@@ -38,10 +38,14 @@ impl Remote {
         let run = async |arguments: &[&str]| {
             let mut git = toolchain::command("git", dir.path());
             git.envs([("GIT_CONFIG_GLOBAL", "/dev/null"), ("GIT_CONFIG_NOSYSTEM", "1"), ("GIT_TERMINAL_PROMPT", "0")]);
-            git.envs(std::env::vars_os().filter(|(name, _)| name == "GIT_SSL_CAINFO")).env("GIT_OBJECT_DIRECTORY", self.repo.objects_dir()?);
-            git.envs([("GIT_CONFIG_COUNT", "1"), ("GIT_CONFIG_KEY_0", "http.extraHeader")]).env("GIT_CONFIG_VALUE_0", self.place.git_header().unwrap_or_default());
+            git.envs(std::env::vars_os().filter(|(name, _)| name == "GIT_SSL_CAINFO"))
+                .env("GIT_OBJECT_DIRECTORY", self.repo.objects_dir()?);
+            git.envs([("GIT_CONFIG_COUNT", "1"), ("GIT_CONFIG_KEY_0", "http.extraHeader")])
+                .env("GIT_CONFIG_VALUE_0", self.place.git_header().unwrap_or_default());
             git.args("-c http.followRedirects=false -c gc.auto=0 -c maintenance.auto=false".split(' ')).args(arguments);
-            toolchain::run(&mut git, "`git`").await.map_err(|why| Error::Stopped(format!("git cannot use {url}: {why}")))
+            toolchain::run(&mut git, "`git`")
+                .await
+                .map_err(|why| Error::Stopped(format!("git cannot use {url}: {why}")))
         };
         run(&["init", "--bare", "--template="]).await?;
         run(&[&arguments[..1], &[url.as_str()], &arguments[1..]].concat()).await
@@ -76,7 +80,10 @@ impl Remote {
     /// The first word of the last order. Refuses if that is a stranger's, who must not spend the models' budget.
     pub async fn last_order(&self, issue: u64) -> Result<Option<String>> {
         match self.orders(issue).await?.pop() {
-            Some((comment, None)) => refuse(format!("the last `/palisade` comment does not count: it was edited, or {} is no person with write access", comment.name)),
+            Some((comment, None)) => refuse(format!(
+                "the last `/palisade` comment does not count: it was edited, or {} is no person with write access",
+                comment.name
+            )),
             last => Ok(last.and_then(|(_, words)| Some(words?.split_whitespace().next()?.to_lowercase()))),
         }
     }
@@ -85,7 +92,11 @@ impl Remote {
     pub async fn take_approval(&self, task: &mut Task, issue: u64) -> Result<()> {
         let Some((_, digest)) = task.pending()? else { return Ok(()) };
         for (comment, words) in self.orders(issue).await? {
-            let rest = words.as_deref().and_then(|words| words.strip_prefix("approve")).map(str::trim_start).unwrap_or_default();
+            let rest = words
+                .as_deref()
+                .and_then(|words| words.strip_prefix("approve"))
+                .map(str::trim_start)
+                .unwrap_or_default();
             let (named, note) = rest.split_once(char::is_whitespace).unwrap_or((rest, ""));
             if named.len() >= 12 && digest.starts_with(named) {
                 return task.approve(&comment.name, note.trim());
@@ -96,7 +107,8 @@ impl Remote {
 
     fn rendered(&self, document: &str, digest: &str, first: &[(String, String)]) -> Body {
         let ((parts, rows), dialect) = (documents::dissect(document), self.forge.dialect());
-        let parts: Vec<(&str, &str)> = first.iter().chain(&parts).map(|(heading, text)| (heading.as_str(), text.trim())).collect();
+        let parts: Vec<(&str, &str)> =
+            first.iter().chain(&parts).map(|(heading, text)| (heading.as_str(), text.trim())).collect();
         dialect.with_table(dialect.document("task", &digest, &parts), &rows)
     }
 
@@ -112,7 +124,11 @@ impl Remote {
             &digest[..12],
             state_branch(issue).trim_start_matches("refs/heads/")
         );
-        let body = self.rendered(&task.read(phase)?.unwrap_or_default(), &digest, &[(format!("{} awaits approval", phase.document()), how)]);
+        let body = self.rendered(
+            &task.read(phase)?.unwrap_or_default(),
+            &digest,
+            &[(format!("{} awaits approval", phase.document()), how)],
+        );
         Ok(self.forge.write(Topic::Issue(issue), None, &body).await?)
     }
 
@@ -120,7 +136,9 @@ impl Remote {
     pub async fn fetch(&self, home: &Path, issue: u64) -> Result<()> {
         let (branch, dir) = (state_branch(issue), home.join(format!("issue-{issue}")));
         let listed = self.git(&["ls-remote", &branch]).await?;
-        let Some(commit) = listed.lines().find_map(|line| Some(line.strip_suffix(&branch)?.trim())) else { return Ok(()) };
+        let Some(commit) = listed.lines().find_map(|line| Some(line.strip_suffix(&branch)?.trim())) else {
+            return Ok(());
+        };
         if !self.repo.has(commit) {
             self.git(&["fetch", "--no-tags", &branch]).await?;
         }
@@ -130,7 +148,11 @@ impl Remote {
         if theirs.issue != Some(issue) || theirs.id != format!("issue-{issue}") {
             return refuse(format!("{branch} holds another task's state"));
         }
-        if std::fs::read(dir.join(STATE)).ok().and_then(|ours| state::parse(STATE, &ours).ok()).is_some_and(|ours| ours.revision > theirs.revision) {
+        if std::fs::read(dir.join(STATE))
+            .ok()
+            .and_then(|ours| state::parse(STATE, &ours).ok())
+            .is_some_and(|ours| ours.revision > theirs.revision)
+        {
             return Ok(());
         }
         for name in FILES {
@@ -146,21 +168,40 @@ impl Remote {
     pub async fn store(&self, task: &Task, issue: u64) -> Result<()> {
         let mut files = self.repo.snapshot(&task.state.base)?;
         for name in FILES {
-            files.edit(&format!("{FOLDER}/{name}"), std::fs::read(task.dir.join(name)).ok()).map_err(|error| Error::Refused(error.to_string()))?;
+            files
+                .edit(&format!("{FOLDER}/{name}"), std::fs::read(task.dir.join(name)).ok())
+                .map_err(|error| Error::Refused(error.to_string()))?;
         }
-        let commit = self.repo.write_commit(&task.state.base, &files, "Keep a task's state [skip ci]", None, task.state.created as i64)?;
+        let commit = self.repo.write_commit(
+            &task.state.base,
+            &files,
+            "Keep a task's state [skip ci]",
+            None,
+            task.state.created as i64,
+        )?;
         self.git(&["push", &format!("+{commit}:{}", state_branch(issue))]).await.map(drop)
     }
 
     /// Pushes an approved result, and opens its pull request. Nothing is merged.
     pub async fn open_pull(&self, task: &mut Task) -> Result<()> {
-        let Some(target) = task.state.target.clone() else { return refuse("the task started on no branch, so its pull request has no target") };
+        let Some(target) = task.state.target.clone() else {
+            return refuse("the task started on no branch, so its pull request has no target");
+        };
         let (tip, document) = (task.place_branch()?, task.read(Phase::Implement)?.unwrap_or_default());
-        if task.approval(Phase::Implement).is_none_or(|approval| approval.digest != palisade_review::custom::digest(document.as_bytes())) || !document.contains(&tip) {
+        if task
+            .approval(Phase::Implement)
+            .is_none_or(|approval| approval.digest != palisade_review::custom::digest(document.as_bytes()))
+            || !document.contains(&tip)
+        {
             return refuse("RESULT.md or its commits are not as they were approved, so nothing was pushed");
         }
         self.git(&["push", &format!("{tip}:refs/heads/{}", task.branch())]).await?;
-        let approvals: String = task.state.approvals.iter().map(|one| format!("{} by {} at {}, digest {}\n", one.phase.document(), one.by, one.at, &one.digest[..12])).collect();
+        let approvals: String = task
+            .state
+            .approvals
+            .iter()
+            .map(|one| format!("{} by {} at {}, digest {}\n", one.phase.document(), one.by, one.at, &one.digest[..12]))
+            .collect();
         let body = self.rendered(&document, &tip, &[("Approvals".into(), approvals)]);
         let title = palisade_report::inert::title(&task.state.title);
         task.state.pull_request = Some(self.forge.open_pull(&task.branch(), &target, &title, &body).await?);

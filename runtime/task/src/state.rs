@@ -156,21 +156,40 @@ pub(crate) fn parse(name: &str, bytes: &[u8]) -> Result<State> {
 
 impl Task {
     /// Makes a task in a new folder under `home`, named after `name` or the issue.
-    pub fn create(repo: Repo, home: &Path, name: &str, specification: &str, issue: Option<u64>, flags: Flags) -> Result<Self> {
+    pub fn create(
+        repo: Repo,
+        home: &Path,
+        name: &str,
+        specification: &str,
+        issue: Option<u64>,
+        flags: Flags,
+    ) -> Result<Self> {
         let specification = palisade_change::secrets::mask_text(specification.replace("\r\n", "\n").trim());
         if specification.is_empty() || specification.len() > MAX_SPECIFICATION {
             return refuse("a specification says what to build, in at most 100 kB");
         }
-        let words: Vec<&str> = name.split(|c: char| !c.is_ascii_alphanumeric()).filter(|word| !word.is_empty()).take(6).collect();
-        let slug = issue.map_or(Some(words.join("-").to_lowercase()).filter(|slug| !slug.is_empty()).unwrap_or("task".into()), |number| format!("issue-{number}"));
-        let is_free = |id: &String| !home.join(id).join(STATE).exists() && !repo.has(&format!("refs/heads/palisade/{id}"));
-        let id = [slug.clone()].into_iter().chain((2..).map(|number| format!("{slug}-{number}"))).find(is_free).unwrap_or_default();
+        let words: Vec<&str> =
+            name.split(|c: char| !c.is_ascii_alphanumeric()).filter(|word| !word.is_empty()).take(6).collect();
+        let slug = issue.map_or(
+            Some(words.join("-").to_lowercase()).filter(|slug| !slug.is_empty()).unwrap_or("task".into()),
+            |number| format!("issue-{number}"),
+        );
+        let is_free =
+            |id: &String| !home.join(id).join(STATE).exists() && !repo.has(&format!("refs/heads/palisade/{id}"));
+        let id = [slug.clone()]
+            .into_iter()
+            .chain((2..).map(|number| format!("{slug}-{number}")))
+            .find(is_free)
+            .unwrap_or_default();
         if issue.is_some() && id != slug {
             return refuse("this issue has a task already; `palisade task continue --issue N` goes on with it");
         }
         let state = State {
             format: FORMAT,
-            title: palisade_report::shorten(specification.lines().next().unwrap_or_default().trim_start_matches(['#', ' ']), 100),
+            title: palisade_report::shorten(
+                specification.lines().next().unwrap_or_default().trim_start_matches(['#', ' ']),
+                100,
+            ),
             specification,
             issue,
             // An issue's task travels through the forge, and only the operator names host paths.
@@ -187,8 +206,10 @@ impl Task {
 
     /// Opens the task `id` under `home`, or else the one that was worked on last.
     pub fn open(repo: Repo, home: &Path, id: Option<&str>) -> Result<Option<Self>> {
-        let dirs = home.read_dir().into_iter().flatten().flatten().filter(|entry| id.is_none_or(|id| entry.file_name() == id));
-        let dated = dirs.filter_map(|entry| Some((entry.path().join(STATE).metadata().ok()?.modified().ok()?, entry.path())));
+        let dirs =
+            home.read_dir().into_iter().flatten().flatten().filter(|entry| id.is_none_or(|id| entry.file_name() == id));
+        let dated =
+            dirs.filter_map(|entry| Some((entry.path().join(STATE).metadata().ok()?.modified().ok()?, entry.path())));
         let Some((_, dir)) = dated.max() else { return Ok(None) };
         let path = dir.join(STATE);
         Ok(Some(Self { repo, state: parse(&path.display().to_string(), &std::fs::read(&path)?)?, dir }))
@@ -198,7 +219,8 @@ impl Task {
     pub fn lock(home: &Path) -> Result<File> {
         std::fs::create_dir_all(home)?;
         let lock = File::open(home)?;
-        lock.try_lock().map_or_else(|_| refuse("another `palisade task` is at work here; wait for it to end"), |()| Ok(lock))
+        lock.try_lock()
+            .map_or_else(|_| refuse("another `palisade task` is at work here; wait for it to end"), |()| Ok(lock))
     }
 
     /// The flags that it was started with.
@@ -254,7 +276,8 @@ impl Task {
 
     /// Where it stands.
     pub fn status(&self) -> Result<Status> {
-        let (pending, State { id, phase, approvals, commits, tips, pull_request, usage, .. }) = (self.pending()?, self.state.clone());
+        let (pending, State { id, phase, approvals, commits, tips, pull_request, usage, .. }) =
+            (self.pending()?, self.state.clone());
         Ok(Status {
             id,
             phase: pending.as_ref().map_or(phase, |(phase, _)| *phase),

@@ -33,9 +33,16 @@ pub fn head(project: &Project) -> String {
 /// The variables of GitHub's and Gitea's pipelines.
 pub fn actions(project: &Project, flag: &'static str, api: &str, token: &str) -> Vec<(&'static str, String)> {
     let side = |branch: &str| json!({ "ref": branch, "sha": project.git(&["rev-parse", branch]).trim(), "repo": { "full_name": "team/shop" } });
-    let event = json!({ "pull_request": { "number": 1, "title": "A title", "head": side("change"), "base": side("main") } });
+    let event =
+        json!({ "pull_request": { "number": 1, "title": "A title", "head": side("change"), "base": side("main") } });
     let event = project.file("event.json", event.to_string());
-    let all = [(flag, "true"), ("GITHUB_API_URL", api), ("GITHUB_REPOSITORY", "team/shop"), ("GITHUB_EVENT_PATH", &event), ("GITHUB_TOKEN", token)];
+    let all = [
+        (flag, "true"),
+        ("GITHUB_API_URL", api),
+        ("GITHUB_REPOSITORY", "team/shop"),
+        ("GITHUB_EVENT_PATH", &event),
+        ("GITHUB_TOKEN", token),
+    ];
     all.map(|(name, value)| (name, value.to_owned())).into()
 }
 
@@ -94,8 +101,12 @@ impl Forge {
     pub fn new(kind: Kind) -> Self {
         let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(1).enable_all().build().unwrap();
         let listener = runtime.block_on(tokio::net::TcpListener::bind("127.0.0.1:0")).unwrap();
-        let prefix = [(Kind::GitHub, "api/v3"), (Kind::GitLab, "gitlab/api/v4"), (Kind::Bitbucket, "2.0")][kind as usize].1;
-        let store = Arc::new(Mutex::new(Store { url: format!("http://{}/{prefix}", listener.local_addr().unwrap()), ..Store::default() }));
+        let prefix =
+            [(Kind::GitHub, "api/v3"), (Kind::GitLab, "gitlab/api/v4"), (Kind::Bitbucket, "2.0")][kind as usize].1;
+        let store = Arc::new(Mutex::new(Store {
+            url: format!("http://{}/{prefix}", listener.local_addr().unwrap()),
+            ..Store::default()
+        }));
         let shared = store.clone();
         let handler = move |method: Method, uri: Uri, headers: HeaderMap, body: Bytes| {
             let answer = {
@@ -103,10 +114,22 @@ impl Forge {
                 let path = uri.path().trim_start_matches(&format!("/{prefix}"));
                 store.requests.push(json!({ "method": method.as_str(), "path": path, "body": body }));
                 let number = store.requests.len();
-                match store.fault.clone().filter(|(at, fault)| *at == number || (*at < number && matches!(fault, Fault::Refused(.., true)))) {
+                match store
+                    .fault
+                    .clone()
+                    .filter(|(at, fault)| *at == number || (*at < number && matches!(fault, Fault::Refused(.., true))))
+                {
                     Some((_, Fault::Refused(status, name, value, _))) => Some((status, vec![(name, value)], json!({}))),
                     fault => {
-                        let answer = forge_rules::answer(kind, &mut store, method.as_str(), path, uri.query().unwrap_or_default(), &headers, &body);
+                        let answer = forge_rules::answer(
+                            kind,
+                            &mut store,
+                            method.as_str(),
+                            path,
+                            uri.query().unwrap_or_default(),
+                            &headers,
+                            &body,
+                        );
                         match fault {
                             Some((_, Fault::Silence)) => None,
                             Some(_) => Some((502, Vec::new(), json!({}))),
@@ -117,7 +140,9 @@ impl Forge {
             };
             async move {
                 let Some((status, headers, body)) = answer else { return std::future::pending().await };
-                let response = headers.into_iter().fold(Response::builder().status(status), |response, (name, value)| response.header(name, value));
+                let response = headers
+                    .into_iter()
+                    .fold(Response::builder().status(status), |response, (name, value)| response.header(name, value));
                 response.body(Body::from(body.to_string())).unwrap()
             }
         };
@@ -131,12 +156,23 @@ impl Forge {
 
     /// The id of the last thread that holds `text`.
     pub fn thread(&self, text: &str) -> usize {
-        self.store().notes.iter().rposition(|note| !note.position.is_null() && note.parent.is_none() && note.body.contains(text)).unwrap() + 1
+        self.store()
+            .notes
+            .iter()
+            .rposition(|note| !note.position.is_null() && note.parent.is_none() && note.body.contains(text))
+            .unwrap()
+            + 1
     }
 
     pub fn reply(&self, thread: usize, user: &str, text: &str) {
         let position = self.store().notes[thread - 1].position.clone();
-        self.store().notes.push(Note { user: user.into(), body: text.into(), position, parent: Some(thread), resolver: None });
+        self.store().notes.push(Note {
+            user: user.into(),
+            body: text.into(),
+            position,
+            parent: Some(thread),
+            resolver: None,
+        });
     }
 }
 
@@ -148,16 +184,19 @@ impl Host for Forge {
             if let Some((old, new)) = line.strip_prefix("diff --git a/").and_then(|rest| rest.split_once(" b/")) {
                 (paths, next) = ([old.into(), new.into()], [u64::MAX; 2]);
             } else if line.starts_with("@@") {
-                next = [1, 2].map(|word| line.split(' ').nth(word).unwrap()[1..].split(',').next().unwrap().parse().unwrap());
+                next = [1, 2]
+                    .map(|word| line.split(' ').nth(word).unwrap()[1..].split(',').next().unwrap().parse().unwrap());
             } else if next[0] != u64::MAX {
-                let [old, new] = [(0, '+'), (1, '-')].map(|(side, absent)| (!line.starts_with(absent)).then(|| (next[side], next[side] += 1).0));
+                let [old, new] = [(0, '+'), (1, '-')]
+                    .map(|(side, absent)| (!line.starts_with(absent)).then(|| (next[side], next[side] += 1).0));
                 store.lines.push((paths[0].clone(), paths[1].clone(), old, new));
             }
         }
     }
 
     fn variables(&self, project: &Project) -> Vec<(&'static str, String)> {
-        let (url, token, head, base) = (self.store().url.clone(), token(), head(project), project.git(&["rev-parse", "main"]));
+        let (url, token, head, base) =
+            (self.store().url.clone(), token(), head(project), project.git(&["rev-parse", "main"]));
         let pairs: &[(&'static str, &str)] = match self.kind {
             Kind::GitHub => return actions(project, "GITHUB_ACTIONS", &url, &token),
             Kind::GitLab => &[
@@ -189,7 +228,18 @@ impl Host for Forge {
 
     fn shown(&self) -> Shown {
         let store = self.store();
-        let own = |inline: bool| store.notes.iter().filter(|note| note.user == forge_rules::account(self.kind) && note.position.is_null() != inline).map(|note| note.body.clone()).collect();
-        Shown { summaries: own(false), inline: own(true), blocked: (self.kind != Kind::GitLab).then(|| store.reviews.contains(&"CHANGES_REQUESTED")) }
+        let own = |inline: bool| {
+            store
+                .notes
+                .iter()
+                .filter(|note| note.user == forge_rules::account(self.kind) && note.position.is_null() != inline)
+                .map(|note| note.body.clone())
+                .collect()
+        };
+        Shown {
+            summaries: own(false),
+            inline: own(true),
+            blocked: (self.kind != Kind::GitLab).then(|| store.reviews.contains(&"CHANGES_REQUESTED")),
+        }
     }
 }

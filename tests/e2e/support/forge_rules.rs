@@ -23,26 +23,49 @@ fn refuse(status: u16, message: &str) -> Answer {
     (status, Vec::new(), json!({ "message": message }))
 }
 
-pub fn answer(kind: Kind, store: &mut Store, method: &str, path: &str, query: &str, headers: &HeaderMap, body: &Value) -> Answer {
-    let (name, expected) = if kind == Kind::GitLab { ("private-token", token()) } else { ("authorization", format!("Bearer {}", token())) };
+pub fn answer(
+    kind: Kind,
+    store: &mut Store,
+    method: &str,
+    path: &str,
+    query: &str,
+    headers: &HeaderMap,
+    body: &Value,
+) -> Answer {
+    let (name, expected) = if kind == Kind::GitLab {
+        ("private-token", token())
+    } else {
+        ("authorization", format!("Bearer {}", token()))
+    };
     if headers.get(name).is_none_or(|given| *given != expected) || !headers.contains_key("user-agent") {
         return refuse(401, "Bad credentials");
     }
-    let texts = [&body["body"], &body["content"]["raw"]].into_iter().chain(body["comments"].as_array().into_iter().flatten().map(|entry| &entry["body"]));
+    let texts = [&body["body"], &body["content"]["raw"]]
+        .into_iter()
+        .chain(body["comments"].as_array().into_iter().flatten().map(|entry| &entry["body"]));
     for text in texts.filter_map(Value::as_str) {
         assert!(kind != Kind::GitLab || !text.lines().any(|line| line.starts_with("/merge")), "a quick action ran");
-        assert!(kind != Kind::Bitbucket || !(text.contains("<!--") || text.contains("<details>")), "HTML shows as text");
+        assert!(
+            kind != Kind::Bitbucket || !(text.contains("<!--") || text.contains("<details>")),
+            "HTML shows as text"
+        );
         if text.chars().count() > [65_536, 1_000_000, 31_000][kind as usize] {
             return refuse(422, "Body is too long");
         }
     }
-    let page: usize = query.split('&').find_map(|pair| pair.strip_prefix("page=")).map_or(1, |page| page.parse().unwrap());
+    let page: usize =
+        query.split('&').find_map(|pair| pair.strip_prefix("page=")).map_or(1, |page| page.parse().unwrap());
     let next = format!("{}{path}?page={}", store.url, page + 1);
     let paged = |items: Vec<Value>| {
-        let (more, values): (_, Vec<_>) = (items.len() > page * PAGE, items.into_iter().skip((page - 1) * PAGE).take(PAGE).collect());
+        let (more, values): (_, Vec<_>) =
+            (items.len() > page * PAGE, items.into_iter().skip((page - 1) * PAGE).take(PAGE).collect());
         match kind {
-            Kind::GitHub => (200, more.then(|| ("link", format!("<{next}>; rel=\"next\""))).into_iter().collect(), json!(values)),
-            Kind::GitLab => (200, vec![("x-next-page", if more { (page + 1).to_string() } else { String::new() })], json!(values)),
+            Kind::GitHub => {
+                (200, more.then(|| ("link", format!("<{next}>; rel=\"next\""))).into_iter().collect(), json!(values))
+            }
+            Kind::GitLab => {
+                (200, vec![("x-next-page", if more { (page + 1).to_string() } else { String::new() })], json!(values))
+            }
             Kind::Bitbucket => ok(json!({ "values": values, "next": more.then_some(&next) })),
         }
     };
@@ -57,7 +80,13 @@ pub fn answer(kind: Kind, store: &mut Store, method: &str, path: &str, query: &s
 impl Store {
     fn add(&mut self, kind: Kind, text: &Value, position: Value, parent: Option<usize>) -> Answer {
         let position = parent.map_or(position, |parent| self.notes[parent - 1].position.clone());
-        self.notes.push(Note { user: account(kind).into(), body: text.as_str().unwrap().into(), position, parent, resolver: None });
+        self.notes.push(Note {
+            user: account(kind).into(),
+            body: text.as_str().unwrap().into(),
+            position,
+            parent,
+            resolver: None,
+        });
         (201, Vec::new(), json!({ "id": self.notes.len() }))
     }
 
@@ -74,14 +103,19 @@ impl Store {
 
     /// Where a line is in the diff.
     fn find(&self, path: &Value, is_old: bool, line: &Value) -> Option<usize> {
-        self.lines.iter().position(|(_, known, old, new)| path == known && line.is_u64() && line.as_u64() == if is_old { *old } else { *new })
+        self.lines.iter().position(|(_, known, old, new)| {
+            path == known && line.is_u64() && line.as_u64() == if is_old { *old } else { *new }
+        })
     }
 }
 
 type Pager<'a> = &'a dyn Fn(Vec<Value>) -> Answer;
 
 fn github(store: &mut Store, method: &str, steps: &[&str], body: &Value, paged: Pager) -> Answer {
-    let (kind, user) = (Kind::GitHub, |login: &str| json!({ "login": login, "type": if login.ends_with("[bot]") { "Bot" } else { "User" } }));
+    let (kind, user) = (
+        Kind::GitHub,
+        |login: &str| json!({ "login": login, "type": if login.ends_with("[bot]") { "Bot" } else { "User" } }),
+    );
     let show = |id: usize, note: &Note| json!({ "id": id, "user": user(&note.user), "body": note.body, "in_reply_to_id": note.parent });
     let rewrite = |note: &mut Note| note.body = body["body"].as_str().unwrap().into();
     match (method, steps.strip_prefix(&["repos", "team", "shop"]).unwrap_or(steps)) {
@@ -90,35 +124,53 @@ fn github(store: &mut Store, method: &str, steps: &[&str], body: &Value, paged: 
         ("GET", ["issues", "1", "comments"]) => paged(store.each(|note| note.position.is_null(), show)),
         ("GET", ["pulls", "1", "comments"]) => paged(store.each(|note| !note.position.is_null(), show)),
         ("POST", ["issues", "1", "comments"]) => store.add(kind, &body["body"], Value::Null, None),
-        ("POST", ["pulls", "1", "comments", id, "replies"]) => store.add(kind, &body["body"], Value::Null, id.parse().ok()),
+        ("POST", ["pulls", "1", "comments", id, "replies"]) => {
+            store.add(kind, &body["body"], Value::Null, id.parse().ok())
+        }
         ("PATCH", ["issues" | "pulls", "comments", id]) => store.own(kind, id, rewrite),
-        ("GET", ["pulls", "1", "reviews"]) => paged((1..).zip(&store.reviews).map(|(id, state)| json!({ "id": id, "state": state, "user": user(account(kind)) })).collect()),
-        ("PUT", ["pulls", "1", "reviews", id, "dismissals"]) if body["message"].is_string() => ok(json!(store.reviews[id.parse::<usize>().unwrap() - 1] = "DISMISSED")),
+        ("GET", ["pulls", "1", "reviews"]) => paged(
+            (1..)
+                .zip(&store.reviews)
+                .map(|(id, state)| json!({ "id": id, "state": state, "user": user(account(kind)) }))
+                .collect(),
+        ),
+        ("PUT", ["pulls", "1", "reviews", id, "dismissals"]) if body["message"].is_string() => {
+            ok(json!(store.reviews[id.parse::<usize>().unwrap() - 1] = "DISMISSED"))
+        }
         ("POST", ["pulls", "1", "reviews"]) => {
             let entries = body["comments"].as_array().cloned().unwrap_or_default();
             let fits = |entry: &Value| {
                 let at = |key: &str| store.find(&entry["path"], entry["side"] == "LEFT", &entry[key]);
                 let is_one_hunk = |(first, last): (usize, usize)| {
-                    first < last && store.lines[first..=last].iter().filter(|line| line.3.is_some()).count() as u64 == entry["line"].as_u64().unwrap() - entry["start_line"].as_u64().unwrap() + 1
+                    first < last
+                        && store.lines[first..=last].iter().filter(|line| line.3.is_some()).count() as u64
+                            == entry["line"].as_u64().unwrap() - entry["start_line"].as_u64().unwrap() + 1
                 };
-                at("line").is_some() && (entry["start_line"].is_null() || at("start_line").zip(at("line")).is_some_and(is_one_hunk))
+                at("line").is_some()
+                    && (entry["start_line"].is_null() || at("start_line").zip(at("line")).is_some_and(is_one_hunk))
             };
             if !entries.iter().all(fits) || body["commit_id"] != store.head || body["body"].is_null() {
                 return refuse(422, "Unprocessable Entity");
             }
             let states = [("COMMENT", "COMMENTED"), ("APPROVE", "APPROVED"), ("REQUEST_CHANGES", "CHANGES_REQUESTED")];
-            store.reviews.push(states.iter().find(|(event, _)| body["event"] == *event).map_or("PENDING", |(_, state)| state));
-            entries.iter().for_each(|entry| _ = store.add(kind, &entry["body"], json!([entry["path"], entry["line"]]), None));
+            store
+                .reviews
+                .push(states.iter().find(|(event, _)| body["event"] == *event).map_or("PENDING", |(_, state)| state));
+            entries
+                .iter()
+                .for_each(|entry| _ = store.add(kind, &entry["body"], json!([entry["path"], entry["line"]]), None));
             ok(json!({}))
         }
-        ("GET", ["collaborators", login, "permission"]) => ok(json!({ "permission": if WRITERS.contains(login) { "write" } else { "read" } })),
+        ("GET", ["collaborators", login, "permission"]) => {
+            ok(json!({ "permission": if WRITERS.contains(login) { "write" } else { "read" } }))
+        }
         ("POST", ["api", "graphql"]) if body["query"].as_str().unwrap().contains("resolveReviewThread") => {
-            store.own(kind, body["variables"]["id"].as_str().unwrap().trim_start_matches('T'), |note| note.resolver = Some(account(kind).into()))
+            store.own(kind, body["variables"]["id"].as_str().unwrap().trim_start_matches('T'), |note| {
+                note.resolver = Some(account(kind).into())
+            })
         }
         ("POST", ["api", "graphql"]) => {
-            let node = |id: usize, note: &Note| {
-                json!({ "id": format!("T{id}"), "isResolved": note.resolver.is_some(), "resolvedBy": note.resolver.as_deref().map(user), "comments": { "nodes": [{ "fullDatabaseId": id.to_string() }] } })
-            };
+            let node = |id: usize, note: &Note| json!({ "id": format!("T{id}"), "isResolved": note.resolver.is_some(), "resolvedBy": note.resolver.as_deref().map(user), "comments": { "nodes": [{ "fullDatabaseId": id.to_string() }] } });
             let nodes = store.each(|note| !note.position.is_null() && note.parent.is_none(), node);
             ok(json!({ "data": { "repository": { "pullRequest": { "reviewThreads": { "nodes": nodes } } } } }))
         }
@@ -128,35 +180,46 @@ fn github(store: &mut Store, method: &str, steps: &[&str], body: &Value, paged: 
 
 fn gitlab(store: &mut Store, method: &str, steps: &[&str], body: &Value, paged: Pager) -> Answer {
     const USERS: [&str; 4] = ["author", "maintainer", "stranger", "palisade"];
-    let (kind, user) = (Kind::GitLab, |name: &str| json!({ "id": USERS.iter().position(|known| *known == name), "username": name }));
+    let (kind, user) =
+        (Kind::GitLab, |name: &str| json!({ "id": USERS.iter().position(|known| *known == name), "username": name }));
     let refs = json!({ "base_sha": "b", "start_sha": "s", "head_sha": store.head });
     match (method, steps.strip_prefix(&["projects", "7", "merge_requests", "1"]).unwrap_or(steps)) {
         ("GET", ["user"]) => ok(user("palisade")),
         ("GET", []) => ok(json!({ "author": user("author"), "sha": store.head, "diff_refs": refs })),
         ("GET", ["discussions"]) => {
-            let show = |id: usize, note: &Note| {
-                json!({ "id": id, "author": user(&note.user), "body": note.body, "position": note.position, "resolved": note.resolver.is_some(), "resolved_by": note.resolver.as_deref().map(user) })
-            };
+            let show = |id: usize, note: &Note| json!({ "id": id, "author": user(&note.user), "body": note.body, "position": note.position, "resolved": note.resolver.is_some(), "resolved_by": note.resolver.as_deref().map(user) });
             let discussion = |id: usize, first: &Note| json!({ "id": id.to_string(), "notes": ([vec![show(id, first)], store.each(|note| note.parent == Some(id), show)].concat()) });
             paged(store.each(|note| note.parent.is_none(), discussion))
         }
         ("POST", ["notes"]) => store.add(kind, &body["body"], Value::Null, None),
         ("PUT", ["notes", id]) => store.own(kind, id, |note| note.body = body["body"].as_str().unwrap().into()),
         ("POST", ["discussions", id, "notes"]) => store.add(kind, &body["body"], Value::Null, id.parse().ok()),
-        ("PUT", ["discussions", id]) if body["resolved"] == true => store.own(kind, id, |note| note.resolver = Some("palisade".into())),
+        ("PUT", ["discussions", id]) if body["resolved"] == true => {
+            store.own(kind, id, |note| note.resolver = Some("palisade".into()))
+        }
         ("POST", ["discussions"]) => {
             let at = &body["position"];
-            let is_there = store.lines.iter().any(|line| json!(line) == json!([at["old_path"], at["new_path"], at["old_line"], at["new_line"]]));
-            if !is_there || at["position_type"] != "text" || refs.as_object().unwrap().iter().any(|(key, sha)| at[key] != *sha) {
+            let is_there = store
+                .lines
+                .iter()
+                .any(|line| json!(line) == json!([at["old_path"], at["new_path"], at["old_line"], at["new_line"]]));
+            if !is_there
+                || at["position_type"] != "text"
+                || refs.as_object().unwrap().iter().any(|(key, sha)| at[key] != *sha)
+            {
                 return refuse(400, "line_code can't be blank");
             }
             store.add(kind, &body["body"], at.clone(), None)
         }
-        ("GET", ["approvals"]) => ok(json!({ "approved_by": store.reviews.iter().map(|_| json!({ "user": user("palisade") })).collect::<Vec<_>>() })),
+        ("GET", ["approvals"]) => ok(
+            json!({ "approved_by": store.reviews.iter().map(|_| json!({ "user": user("palisade") })).collect::<Vec<_>>() }),
+        ),
         ("POST", ["approve"]) if body["sha"] != store.head => refuse(409, "SHA does not match"),
         ("POST", ["approve"]) => ok(json!(store.reviews = vec!["APPROVED"])),
         ("POST", ["unapprove"]) => store.reviews.pop().map_or(refuse(404, "Not found"), |_| ok(json!({}))),
-        ("GET", ["projects", "7", "members", "all", id]) if WRITERS.contains(&USERS[id.parse::<usize>().unwrap()]) => ok(json!({ "access_level": 30 })),
+        ("GET", ["projects", "7", "members", "all", id]) if WRITERS.contains(&USERS[id.parse::<usize>().unwrap()]) => {
+            ok(json!({ "access_level": 30 }))
+        }
         _ => refuse(404, "Not found"),
     }
 }

@@ -26,8 +26,10 @@ fn password() -> String {
 
 impl Gitea {
     pub fn start(project: &Project) -> Self {
-        let (home, port) = (TempDir::new().unwrap(), std::net::TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port());
-        let (url, settings, is_root) = (format!("http://127.0.0.1:{port}"), home.path().join("app.ini"), rustix::process::geteuid().is_root());
+        let (home, port) =
+            (TempDir::new().unwrap(), std::net::TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port());
+        let (url, settings, is_root) =
+            (format!("http://127.0.0.1:{port}"), home.path().join("app.ini"), rustix::process::geteuid().is_root());
         let text = format!(
             "[server]\nHTTP_ADDR = 127.0.0.1\nHTTP_PORT = {port}\nROOT_URL = {url}/\nDISABLE_SSH = true\nOFFLINE_MODE = true\n\
              [database]\nDB_TYPE = sqlite3\n[security]\nINSTALL_LOCK = true\nPASSWORD_HASH_ALGO = pbkdf2_v1\n[cron.update_checker]\nENABLED = false\n[actions]\nENABLED = false\n"
@@ -36,10 +38,18 @@ impl Gitea {
         // It will not run as root, and another user may not reach the checkout.
         let program = home.path().join("gitea");
         Ran::of(Command::new("cp").arg(tool("conda/bin/gitea")).arg(&program)).expect(0);
-        [home.path(), &settings].iter().filter(|_| is_root).for_each(|path| std::os::unix::fs::chown(path, Some(NOBODY), Some(NOBODY)).unwrap());
+        [home.path(), &settings]
+            .iter()
+            .filter(|_| is_root)
+            .for_each(|path| std::os::unix::fs::chown(path, Some(NOBODY), Some(NOBODY)).unwrap());
         let gitea = |arguments: &str| {
             let mut command = Command::new(&program);
-            command.env_clear().env("PATH", "/usr/local/bin:/usr/bin:/bin").env("HOME", home.path()).env("USER", "gitea").current_dir(home.path());
+            command
+                .env_clear()
+                .env("PATH", "/usr/local/bin:/usr/bin:/bin")
+                .env("HOME", home.path())
+                .env("USER", "gitea")
+                .current_dir(home.path());
             command.arg("--work-path").arg(home.path()).arg("--config").arg(&settings).args(arguments.split(' '));
             if is_root {
                 command.uid(NOBODY).gid(NOBODY);
@@ -47,15 +57,22 @@ impl Gitea {
             command
         };
         Ran::of(&mut gitea("migrate")).expect(0);
-        Ran::of(&mut gitea(&format!("admin user create --admin --username team --password {} --email team@example.invalid", password()))).expect(0);
+        Ran::of(&mut gitea(&format!(
+            "admin user create --admin --username team --password {} --email team@example.invalid",
+            password()
+        )))
+        .expect(0);
         let server = gitea("web").stdout(Stdio::null()).spawn().unwrap();
         palisade_gateway::install_tls();
-        let (runtime, client) = (tokio::runtime::Runtime::new().unwrap(), reqwest::Client::builder().no_proxy().build().unwrap());
+        let (runtime, client) =
+            (tokio::runtime::Runtime::new().unwrap(), reqwest::Client::builder().no_proxy().build().unwrap());
         let mut gitea = Self { url, server, runtime, client, token: String::new(), _home: home };
         eventually("Gitea listened", || std::net::TcpStream::connect(("127.0.0.1", port)).ok());
 
         gitea.call("team", "POST", "/user/repos", json!({ "name": "shop", "default_branch": "main" }));
-        for (user, permission) in [("author", "write"), ("maintainer", "write"), ("stranger", "read"), ("palisade", "admin")] {
+        for (user, permission) in
+            [("author", "write"), ("maintainer", "write"), ("stranger", "read"), ("palisade", "admin")]
+        {
             let account = json!({ "username": user, "password": password(), "email": format!("{user}@example.invalid"), "must_change_password": false });
             gitea.call("team", "POST", "/admin/users", account);
             gitea.call("team", "PUT", &format!("collaborators/{user}"), json!({ "permission": permission }));
@@ -99,7 +116,12 @@ impl Host for Gitea {
         project.git(&["push", &self.remote(), "change"]);
         if self.list("pulls").is_empty() {
             eventually("Gitea had the branch", || (self.list("branches").len() == 2).then_some(()));
-            self.call("author", "POST", "pulls", json!({ "head": "change", "base": "main", "title": "Add a checkout" }));
+            self.call(
+                "author",
+                "POST",
+                "pulls",
+                json!({ "head": "change", "base": "main", "title": "Add a checkout" }),
+            );
         }
         let reference = || project.git(&["ls-remote", &self.remote(), "refs/pull/1/head"]);
         eventually("the pull request had the push", || reference().starts_with(&head(project)).then_some(()));
@@ -114,12 +136,23 @@ impl Host for Gitea {
     }
 
     fn shown(&self) -> Shown {
-        let own = |comments: Vec<Value>| comments.iter().filter(|one| one["user"]["login"] == "palisade").map(|one| one["body"].as_str().unwrap().to_owned()).collect();
+        let own = |comments: Vec<Value>| {
+            comments
+                .iter()
+                .filter(|one| one["user"]["login"] == "palisade")
+                .map(|one| one["body"].as_str().unwrap().to_owned())
+                .collect()
+        };
         let reviews = self.list("pulls/1/reviews");
         Shown {
             summaries: own(self.list("issues/1/comments")),
-            inline: own(reviews.iter().flat_map(|review| self.list(&format!("pulls/1/reviews/{}/comments", review["id"]))).collect()),
-            blocked: Some(reviews.iter().any(|review| review["state"] == "REQUEST_CHANGES" && review["dismissed"] == false)),
+            inline: own(reviews
+                .iter()
+                .flat_map(|review| self.list(&format!("pulls/1/reviews/{}/comments", review["id"])))
+                .collect()),
+            blocked: Some(
+                reviews.iter().any(|review| review["state"] == "REQUEST_CHANGES" && review["dismissed"] == false),
+            ),
         }
     }
 }

@@ -31,6 +31,7 @@ pub struct Turn {
 impl Turn {
     pub fn agent(&self) -> String {
         match self.text.split_once("# Your brief: ") {
+            _ if self.text.starts_with("You improve one reviewer") => "tuner".into(),
             Some((_, brief)) => brief.lines().next().unwrap().to_lowercase().replace('.', "-"),
             None if self.text.starts_with("You lead a team") => "coordinator".into(),
             None if self.text.starts_with("You test one finding") => "prover".into(),

@@ -20,7 +20,9 @@ pub async fn run(command: Agent, progress: &Progress) -> Result<u8> {
             format!("Made a reviewer in {0}. Next: palisade agent test {0}\n", dir.display())
         }
         Agent::Build { dir } => format!("{}\n", sdk::build(&dir, progress).await?.display()),
-        Agent::Test { dir, model, operator } => return test(&dir, Models { no_model: model.is_none(), model }, operator, progress).await,
+        Agent::Test { dir, model, operator } => {
+            return test(&dir, Models { no_model: model.is_none(), model }, operator, progress).await;
+        }
         Agent::Inspect { file, format } => inspect(&file, format)?,
         Agent::List { operator, format } => list(&operator, format, progress).await?,
     };
@@ -53,11 +55,19 @@ async fn test(dir: &Path, models: Models, operator: Operator, progress: &Progres
 
 fn inspect(file: &Path, format: Format) -> Result<String> {
     let wasm = setup::read(file)?;
-    let Manifest { worlds, imports, asks } = Manifest::read(&wasm).map_err(|why| anyhow!("{} is no agent: {why}", file.display()))?;
+    let Manifest { worlds, imports, asks } =
+        Manifest::read(&wasm).map_err(|why| anyhow!("{} is no agent: {why}", file.display()))?;
     let (asks, digest): (Vec<String>, _) = (asks.iter().map(ToString::to_string).collect(), custom::digest(&wasm));
     Ok(match format {
-        Format::Json => super::document(json!({ "worlds": worlds, "sha256": digest, "bytes": wasm.len(), "capabilities": asks, "imports": imports })),
-        Format::Text => format!("world         {} of palisade:agent@1\nsha256        {digest}\nbytes         {}\ncapabilities  {}\n", worlds.join(", "), wasm.len(), asks.join(", ")),
+        Format::Json => super::document(
+            json!({ "worlds": worlds, "sha256": digest, "bytes": wasm.len(), "capabilities": asks, "imports": imports }),
+        ),
+        Format::Text => format!(
+            "world         {} of palisade:agent@1\nsha256        {digest}\nbytes         {}\ncapabilities  {}\n",
+            worlds.join(", "),
+            wasm.len(),
+            asks.join(", ")
+        ),
     })
 }
 
@@ -66,7 +76,10 @@ async fn list(operator: &Operator, format: Format, progress: &Progress) -> Resul
     let (own, _) = custom::load(&[], &settings, trusted.as_ref(), &setup::tools(&settings, progress).sandbox).await?;
     let agents = team::with(own);
     let origin = |agent: &team::Agent| agent.origin.clone().unwrap_or("built in".into());
-    let row = |agent: &team::Agent| inert::line(&format!("{:<14} {:<12} {:<38} {}", agent.name, agent.role.world(), agent.purpose, origin(agent))) + "\n";
+    let row = |agent: &team::Agent| {
+        inert::line(&format!("{:<14} {:<12} {:<38} {}", agent.name, agent.role.world(), agent.purpose, origin(agent)))
+            + "\n"
+    };
     let object = |agent: &team::Agent| json!({ "name": agent.name, "role": agent.role.world(), "purpose": agent.purpose, "origin": origin(agent) });
     Ok(match format {
         Format::Json => super::document(json!({ "agents": agents.iter().map(object).collect::<Vec<_>>() })),

@@ -20,7 +20,11 @@ pub async fn run(args: Eval, progress: &Progress) -> Result<u8> {
     let results = match (&args.export, &args.sarif) {
         (Some(dir), _) => return export(&cases, dir),
         (_, Some(dir)) => cases.iter().map(|case| of_another_tool(case, dir)).collect::<Result<_>>()?,
-        _ => Trial { team: args.team, fix: args.fix, ..Trial::default() }.run_all(&cases.iter().collect::<Vec<_>>(), progress).await?,
+        _ => {
+            Trial { team: args.team, fix: args.fix, ..Trial::default() }
+                .run_all(&cases.iter().collect::<Vec<_>>(), progress)
+                .await?
+        }
     };
     let totals = Totals::of(&results);
     progress.clear();
@@ -36,7 +40,12 @@ fn export(cases: &[Case], dir: &Path) -> Result<u8> {
         ensure!(!path.exists(), "{} exists already", path.display());
         let (change, _) = case.open(&path)?;
         let place = change.repo.work_dir().unwrap_or(path);
-        super::print(&format!("{} {} {}\n", inert::line(&place.display().to_string()), change.base_id, change.head_id))?;
+        super::print(&format!(
+            "{} {} {}\n",
+            inert::line(&place.display().to_string()),
+            change.base_id,
+            change.head_id
+        ))?;
     }
     Ok(0)
 }
@@ -51,11 +60,24 @@ fn of_another_tool(case: &Case, dir: &Path) -> Result<Scored> {
 fn text(results: &[Scored], totals: &Totals) -> String {
     let figure = |value: Option<f64>| value.map_or("-".into(), |value| format!("{value:.2}"));
     let row = |(name, score): (&String, &Score)| {
-        format!("{:<16}{:>10}{:>8}{:>6.2}{:>7}{:>10}\n", inert::line(name), figure(score.precision), figure(score.recall), score.f1, score.found, score.expected)
+        format!(
+            "{:<16}{:>10}{:>8}{:>6.2}{:>7}{:>10}\n",
+            inert::line(name),
+            figure(score.precision),
+            figure(score.recall),
+            score.f1,
+            score.found,
+            score.expected
+        )
     };
-    let mut text: String = results.iter().map(|case| inert::block(&case.mistakes(false).join("\n"), &format!(" | {}: ", inert::line(&case.case)))).collect();
+    let mut text: String = results
+        .iter()
+        .map(|case| inert::block(&case.mistakes(false).join("\n"), &format!(" | {}: ", inert::line(&case.case))))
+        .collect();
     text += "\n                 precision  recall    F1  found  expected\n";
-    text.extend(totals.by_agent.iter().chain(&totals.by_severity).chain([(&"all".to_owned(), &totals.overall)]).map(row));
+    text.extend(
+        totals.by_agent.iter().chain(&totals.by_severity).chain([(&"all".to_owned(), &totals.overall)]).map(row),
+    );
     text + &format!(
         "\nfalse alarms in {} of {}; {} incomplete\nshare of findings reproduced: {}; of fixes verified: {}\n{}, {:.1} s\n",
         totals.false_alarms,

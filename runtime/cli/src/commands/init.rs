@@ -40,24 +40,36 @@ pub fn create(dir: &Dir, path: &str, text: &str) -> Result<String> {
 
 fn pipeline(dir: &Dir, ci: Ci, args: &Init) -> Result<String> {
     let archive = args.archive.as_deref().or(option_env!("PALISADE_ARCHIVE"));
-    let is_plain = |url: &str| url.starts_with("https://") && url.chars().all(|c| c.is_ascii_alphanumeric() || ":/._-+%~".contains(c));
+    let is_plain = |url: &str| {
+        url.starts_with("https://") && url.chars().all(|c| c.is_ascii_alphanumeric() || ":/._-+%~".contains(c))
+    };
     ensure!(archive.is_none_or(is_plain), "--archive takes a plain https address");
     let is_actions = matches!(ci, Ci::Github | Ci::Gitea);
     ensure!(is_actions || !args.tasks, "--tasks needs a pipeline that comments can start, which GitHub and Gitea have");
     let variable = if is_actions { "${{ vars.PALISADE_ARCHIVE }}" } else { "$PALISADE_ARCHIVE" };
     let fill = |text: &str| {
         let indent = text.lines().find_map(|line| line.strip_suffix("@INSTALL@")).unwrap_or_default();
-        text.replace("@INSTALL@", &template!("install.sh").trim_end().replace('\n', &format!("\n{indent}"))).replace("@ARCHIVE@", archive.unwrap_or(variable))
+        text.replace("@INSTALL@", &template!("install.sh").trim_end().replace('\n', &format!("\n{indent}")))
+            .replace("@ARCHIVE@", archive.unwrap_or(variable))
     };
     let is_there = |path: &str, text: &str| dir.read_to_string(path).is_ok_and(|found| found != fill(text));
     let (mut files, next) = match ci {
         Ci::Github => (
-            vec![(".github/workflows/palisade.yml", template!("github.yml")), (".github/workflows/palisade-forks.yml", template!("github-forks.yml"))],
+            vec![
+                (".github/workflows/palisade.yml", template!("github.yml")),
+                (".github/workflows/palisade-forks.yml", template!("github-forks.yml")),
+            ],
             "Add the secret ANTHROPIC_API_KEY or OPENAI_API_KEY.",
         ),
-        Ci::Gitea => (vec![(".gitea/workflows/palisade.yml", template!("gitea.yml"))], "Add the secret ANTHROPIC_API_KEY or OPENAI_API_KEY."),
+        Ci::Gitea => (
+            vec![(".gitea/workflows/palisade.yml", template!("gitea.yml"))],
+            "Add the secret ANTHROPIC_API_KEY or OPENAI_API_KEY.",
+        ),
         Ci::Gitlab => (
-            vec![(".gitlab/palisade.yml", template!("gitlab.yml")), (".gitlab-ci.yml", "include:\n  - local: .gitlab/palisade.yml\n")],
+            vec![
+                (".gitlab/palisade.yml", template!("gitlab.yml")),
+                (".gitlab-ci.yml", "include:\n  - local: .gitlab/palisade.yml\n"),
+            ],
             "Add the masked variable ANTHROPIC_API_KEY or OPENAI_API_KEY, and for comments GITLAB_TOKEN. \
              A .gitlab-ci.yml of your own must include .gitlab/palisade.yml.",
         ),
@@ -65,13 +77,21 @@ fn pipeline(dir: &Dir, ci: Ci, args: &Init) -> Result<String> {
             vec![(".palisade/bitbucket-pipelines.yml", template!("bitbucket.yml"))],
             "Copy its step into your bitbucket-pipelines.yml. Add the secured variables BITBUCKET_TOKEN, and ANTHROPIC_API_KEY or OPENAI_API_KEY.",
         ),
-        Ci::Bitbucket => (vec![("bitbucket-pipelines.yml", template!("bitbucket.yml"))], "Add the secured variables BITBUCKET_TOKEN, and ANTHROPIC_API_KEY or OPENAI_API_KEY."),
+        Ci::Bitbucket => (
+            vec![("bitbucket-pipelines.yml", template!("bitbucket.yml"))],
+            "Add the secured variables BITBUCKET_TOKEN, and ANTHROPIC_API_KEY or OPENAI_API_KEY.",
+        ),
     };
-    let tasks = if ci == Ci::Gitea { ".gitea/workflows/palisade-task.yml" } else { ".github/workflows/palisade-task.yml" };
+    let tasks =
+        if ci == Ci::Gitea { ".gitea/workflows/palisade-task.yml" } else { ".github/workflows/palisade-task.yml" };
     files.extend(args.tasks.then_some((tasks, template!("task.yml"))));
     files.push((".palisade/config.toml", template!("config.toml")));
     let done = files.iter().map(|(path, text)| create(dir, path, &fill(text))).collect::<Result<String>>()?;
-    let unreleased = if archive.is_none() { " This build is of no release, so also set the variable PALISADE_ARCHIVE to the address of an archive from `make dist`." } else { "" };
+    let unreleased = if archive.is_none() {
+        " This build is of no release, so also set the variable PALISADE_ARCHIVE to the address of an archive from `make dist`."
+    } else {
+        ""
+    };
     Ok(format!("{done}{next}{unreleased}\n"))
 }
 
@@ -79,19 +99,37 @@ fn editor_settings(dir: &Dir, editor: Editor) -> Result<String> {
     let (command, settings, key, server): (_, _, _, CstInputValue) = match editor {
         Editor::Opencode => {
             let settings = if dir.exists("opencode.jsonc") { "opencode.jsonc" } else { "opencode.json" };
-            (".opencode/commands/fullreview.md", settings, "mcp", json!({ "type": "local", "command": ["palisade", "mcp"] }))
+            (
+                ".opencode/commands/fullreview.md",
+                settings,
+                "mcp",
+                json!({ "type": "local", "command": ["palisade", "mcp"] }),
+            )
         }
-        Editor::Claude => (".claude/skills/fullreview/SKILL.md", ".mcp.json", "mcpServers", json!({ "command": "palisade", "args": ["mcp"] })),
+        Editor::Claude => (
+            ".claude/skills/fullreview/SKILL.md",
+            ".mcp.json",
+            "mcpServers",
+            json!({ "command": "palisade", "args": ["mcp"] }),
+        ),
     };
-    let before = if dir.exists(settings) { dir.read_to_string(settings).with_context(|| format!("cannot read {settings}"))? } else { String::new() };
+    let before = if dir.exists(settings) {
+        dir.read_to_string(settings).with_context(|| format!("cannot read {settings}"))?
+    } else {
+        String::new()
+    };
     let text = before.trim_start_matches('\u{feff}');
     let unusable = || format!("{settings} is not a JSON object with an object under `{key}`, so nothing was changed");
     let root = CstRootNode::parse(text, &Default::default()).with_context(unusable)?;
-    let servers = root.object_value_or_create().and_then(|object| object.object_value_or_create(key)).with_context(unusable)?;
+    let servers =
+        root.object_value_or_create().and_then(|object| object.object_value_or_create(key)).with_context(unusable)?;
     // OpenCode 2 keeps its servers one level further down.
     let servers = servers.object_value("servers").filter(|_| matches!(editor, Editor::Opencode)).unwrap_or(servers);
     if servers.get("palisade").is_some() {
-        return Ok(format!("kept  {settings}, which has a server called palisade\n{}", create(dir, command, template!("fullreview.md"))?));
+        return Ok(format!(
+            "kept  {settings}, which has a server called palisade\n{}",
+            create(dir, command, template!("fullreview.md"))?
+        ));
     }
     servers.append("palisade", server);
     let partial = format!("{settings}.partial");

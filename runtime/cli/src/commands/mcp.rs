@@ -4,8 +4,8 @@ use std::path::Path;
 
 use anyhow::{Context, Result, bail};
 use rmcp::model::{
-    CallToolRequestParams, CallToolResponse, CallToolResult, ContentBlock, Implementation, ListToolsResult, PaginatedRequestParams,
-    ProgressNotificationParam, ServerCapabilities, ServerConfig, Tool,
+    CallToolRequestParams, CallToolResponse, CallToolResult, ContentBlock, Implementation, ListToolsResult,
+    PaginatedRequestParams, ProgressNotificationParam, ServerCapabilities, ServerConfig, Tool,
 };
 use rmcp::service::RequestContext;
 use rmcp::{ErrorData, RoleServer, ServerHandler, ServiceExt};
@@ -27,7 +27,8 @@ enum Call {
 fn tools() -> Vec<Tool> {
     let described = |kind: &str, description: &str| json!({ "type": kind, "description": description });
     let tool = |name: &'static str, description: &'static str, properties: Value, required: &[&str]| {
-        let schema = json!({ "type": "object", "properties": properties, "required": required, "additionalProperties": false });
+        let schema =
+            json!({ "type": "object", "properties": properties, "required": required, "additionalProperties": false });
         Tool::new(name, description, schema.as_object().cloned().unwrap_or_default())
     };
     vec![
@@ -72,7 +73,16 @@ impl Server {
         let Team { models, operator, agent } = self.0.clone();
         let document = match serde_json::from_value(call).context("the tool or its arguments are wrong")? {
             Call::Review { base, head, staged, fix } => {
-                let args = Review { base, head, staged: staged == Some(true), fix: fix == Some(true), models, operator, agent, ..Review::default() };
+                let args = Review {
+                    base,
+                    head,
+                    staged: staged == Some(true),
+                    fix: fix == Some(true),
+                    models,
+                    operator,
+                    agent,
+                    ..Review::default()
+                };
                 let change = super::review::change(&args, None)?;
                 let repo = change.repo.clone();
                 let report = palisade_review::review(super::review::request(&args, change, progress).await?).await?;
@@ -82,7 +92,8 @@ impl Server {
                 return Ok(json!(report));
             }
             Call::Verify { patch, allow_test_edits } => {
-                let (verifier, _) = setup::verifier(&operator, &Testing::default(), allow_test_edits == Some(true), true, progress)?;
+                let (verifier, _) =
+                    setup::verifier(&operator, &Testing::default(), allow_test_edits == Some(true), true, progress)?;
                 super::document(super::verify::judge(&verifier, "that was given", patch.as_bytes()).await?)
             }
             Call::Run { language, code, arguments } => {
@@ -92,7 +103,16 @@ impl Server {
                     "typescript" => "main.ts",
                     _ => bail!("`language` is python, javascript or typescript"),
                 };
-                super::document(super::run::execute(Path::new(file), code.into(), &arguments.unwrap_or_default(), &operator.settings()?, progress).await?)
+                super::document(
+                    super::run::execute(
+                        Path::new(file),
+                        code.into(),
+                        &arguments.unwrap_or_default(),
+                        &operator.settings()?,
+                        progress,
+                    )
+                    .await?,
+                )
             }
         };
         Ok(serde_json::from_str(&document)?)
@@ -106,14 +126,24 @@ impl ServerHandler for Server {
         ServerConfig::new(capabilities).with_server_info(Implementation::new("palisade", env!("CARGO_PKG_VERSION")))
     }
 
-    async fn list_tools(&self, _: Option<PaginatedRequestParams>, _: RequestContext<RoleServer>) -> Result<ListToolsResult, ErrorData> {
+    async fn list_tools(
+        &self,
+        _: Option<PaginatedRequestParams>,
+        _: RequestContext<RoleServer>,
+    ) -> Result<ListToolsResult, ErrorData> {
         Ok(ListToolsResult::with_all_items(tools()))
     }
 
-    async fn call_tool(&self, request: CallToolRequestParams, context: RequestContext<RoleServer>) -> Result<CallToolResponse, ErrorData> {
+    async fn call_tool(
+        &self,
+        request: CallToolRequestParams,
+        context: RequestContext<RoleServer>,
+    ) -> Result<CallToolResponse, ErrorData> {
         let (relay, mut lines) = tokio::sync::mpsc::unbounded_channel();
         let (progress, mut step) = (Progress::relayed(relay), 0.0);
-        let mut work = std::pin::pin!(self.answer(json!({ "name": request.name, "arguments": request.arguments.unwrap_or_default() }), &progress));
+        let mut work = std::pin::pin!(
+            self.answer(json!({ "name": request.name, "arguments": request.arguments.unwrap_or_default() }), &progress)
+        );
         let result = loop {
             tokio::select! {
                 biased;
@@ -125,7 +155,9 @@ impl ServerHandler for Server {
                 result = &mut work => break result,
             }
         };
-        let failure = |error: anyhow::Error| CallToolResult::error(vec![ContentBlock::text(palisade_change::secrets::mask_text(&format!("{error:#}")))]);
+        let failure = |error: anyhow::Error| {
+            CallToolResult::error(vec![ContentBlock::text(palisade_change::secrets::mask_text(&format!("{error:#}")))])
+        };
         Ok(result.map_or_else(failure, CallToolResult::structured).into())
     }
 }

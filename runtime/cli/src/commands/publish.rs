@@ -15,14 +15,25 @@ pub fn place() -> Result<Place> {
 }
 
 /// Whether the pull request is blocked, and what a dry run would have posted.
-pub async fn post(place: &Place, report: &Report, diff: &Diff, how: Publishing, progress: &Progress) -> palisade_forge::Result<(bool, String)> {
+pub async fn post(
+    place: &Place,
+    report: &Report,
+    diff: &Diff,
+    how: Publishing,
+    progress: &Progress,
+) -> palisade_forge::Result<(bool, String)> {
     let Publishing { approve, shadow, dry_run } = how;
     let published = palisade_forge::publish(place, report, diff, Options { approve, shadow, dry_run }).await?;
     published.warnings.iter().for_each(|warning| progress.warn(warning));
     let mut text = String::new();
     for (action, body) in &published.actions {
         let shown = body.split_once("\n\n").filter(|_| dry_run).map_or("", |(_marker, shown)| shown);
-        text += &format!("{}: {}\n{}", if dry_run { "would" } else { "done" }, inert::line(action), inert::block(shown, "   | "));
+        text += &format!(
+            "{}: {}\n{}",
+            if dry_run { "would" } else { "done" },
+            inert::line(action),
+            inert::block(shown, "   | ")
+        );
     }
     let state = if published.blocks { "blocked" } else { "not blocked" };
     Ok((published.blocks, format!("{text}{}: the pull request is {state}\n", published.verdict)))

@@ -17,14 +17,24 @@ use crate::{keep, setup};
 pub async fn run(args: Replay, progress: &Progress) -> Result<u8> {
     ensure!(args.dir.is_dir(), "{} is not a folder that `review --out` kept", args.dir.display());
     let path = args.dir.join(keep::TRANSCRIPT);
-    let entries = serde_json::Deserializer::from_slice(&setup::read(&path)?).into_iter().collect::<Result<Vec<Value>, _>>();
+    let entries =
+        serde_json::Deserializer::from_slice(&setup::read(&path)?).into_iter().collect::<Result<Vec<Value>, _>>();
     let entries = entries.with_context(|| format!("{} is not a transcript", path.display()))?;
     if let Some(agent) = &args.step {
         return step(&entries, agent).map(|()| 0);
     }
     let (kept, plan): (Report, Plan) = (keep::read(&args.dir, keep::REPORT)?, keep::read(&args.dir, keep::PLAN)?);
     let Replay { agent, sarif, deps, operator, format, .. } = args;
-    let review = Review { agent, sarif, deps, operator, fix: plan.fix, no_cache: true, models: Models { model: None, no_model: true }, ..Review::default() };
+    let review = Review {
+        agent,
+        sarif,
+        deps,
+        operator,
+        fix: plan.fix,
+        no_cache: true,
+        models: Models { model: None, no_model: true },
+        ..Review::default()
+    };
     let mut request = super::review::request(&review, change(&kept, &plan)?, progress).await?;
     let known = palisade_review::team::with(request.agents.clone());
     if let Some(absent) = kept.agents.iter().find(|ran| known.iter().all(|agent| agent.name != ran.name)) {
@@ -50,32 +60,49 @@ pub async fn run(args: Replay, progress: &Progress) -> Result<u8> {
 /// A kept run holds no source, so the repository must still have what was reviewed.
 fn change(kept: &Report, plan: &Plan) -> Result<Change> {
     let repo = setup::repository()?;
-    let trees = if kept.working_tree { vec![repo.working_tree()?, repo.staged()?] } else { vec![repo.snapshot(&kept.head)?] };
+    let trees =
+        if kept.working_tree { vec![repo.working_tree()?, repo.staged()?] } else { vec![repo.snapshot(&kept.head)?] };
     for tree in trees {
         let change = Change::with_tree(&repo, &plan.trusted, Some(&kept.head), tree)?;
-        if change.files.iter().map(|file| file.new.as_ref().map(Blob::id)).eq(kept.files.iter().map(|file| file.head_blob.clone())) {
+        if change
+            .files
+            .iter()
+            .map(|file| file.new.as_ref().map(Blob::id))
+            .eq(kept.files.iter().map(|file| file.head_blob.clone()))
+        {
             return Ok(Change { description: plan.description.clone(), is_working_tree: kept.working_tree, ..change });
         }
     }
-    anyhow::bail!("this run reviewed a working tree that has changed since; only a review of commits can always be replayed")
+    anyhow::bail!(
+        "this run reviewed a working tree that has changed since; only a review of commits can always be replayed"
+    )
 }
 
 fn differences(kept: &Report, replayed: &Report) -> Vec<String> {
     let facts = |report: &Report| -> BTreeSet<String> {
-        let findings = report.findings.iter().map(|found| format!("the {} finding \"{}\" at {}:{}", found.severity, found.title, found.path, found.line));
-        let agents = report.agents.iter().map(|agent| format!("{} {} after {} units of fuel", agent.name, agent.outcome, agent.fuel));
-        let fixes = report.fixes.iter().map(|fix| format!("a fix for {} that is {}", fix.finding, fix.verification.status));
+        let findings = report.findings.iter().map(|found| {
+            format!("the {} finding \"{}\" at {}:{}", found.severity, found.title, found.path, found.line)
+        });
+        let agents = report
+            .agents
+            .iter()
+            .map(|agent| format!("{} {} after {} units of fuel", agent.name, agent.outcome, agent.fuel));
+        let fixes =
+            report.fixes.iter().map(|fix| format!("a fix for {} that is {}", fix.finding, fix.verification.status));
         findings.chain(agents).chain(fixes).chain([format!("the verdict {}", report.verdict)]).collect()
     };
     let (before, now) = (facts(kept), facts(replayed));
-    let only = |label: &str, one: &BTreeSet<String>, other| one.difference(other).map(|fact| format!("only {label} has {fact}")).collect::<Vec<_>>();
+    let only = |label: &str, one: &BTreeSet<String>, other| {
+        one.difference(other).map(|fact| format!("only {label} has {fact}")).collect::<Vec<_>>()
+    };
     [only("the kept run", &before, &now), only("the replay", &now, &before)].concat()
 }
 
 /// What was added to a conversation in one exchange, for a person to read.
 pub fn request_text(entry: &Value) -> String {
     let text = |value: &Value| value.as_str().map_or_else(|| value.to_string(), str::to_owned);
-    let mut parts: Vec<String> = entry["opening"]["system"].as_str().map(|system| format!("[system]\n{system}")).into_iter().collect();
+    let mut parts: Vec<String> =
+        entry["opening"]["system"].as_str().map(|system| format!("[system]\n{system}")).into_iter().collect();
     for tool in entry["opening"]["tools"].as_array().into_iter().flatten() {
         parts.push(format!("[tool {}] {}\n{}", text(&tool["name"]), text(&tool["description"]), tool["schema"]));
     }
@@ -87,7 +114,15 @@ pub fn request_text(entry: &Value) -> String {
 
 pub fn reply_text(entry: &Value) -> String {
     let calls = entry["reply"]["calls"].as_array().into_iter().flatten();
-    let calls: String = calls.map(|call| format!("[call {}] {}\n", call["name"].as_str().unwrap_or_default(), call["arguments"].as_str().unwrap_or_default())).collect();
+    let calls: String = calls
+        .map(|call| {
+            format!(
+                "[call {}] {}\n",
+                call["name"].as_str().unwrap_or_default(),
+                call["arguments"].as_str().unwrap_or_default()
+            )
+        })
+        .collect();
     match &entry["error"] {
         Value::Null => format!("[reply] {}\n{calls}", entry["reply"]["text"].as_str().unwrap_or_default()),
         error => format!("[error] {error}\n"),
@@ -95,9 +130,18 @@ pub fn reply_text(entry: &Value) -> String {
 }
 
 fn describe(Divergence { agent, turn, recorded, sent }: &Divergence) -> String {
-    let [recorded, sent] = [recorded, sent].map(|request| format!("[class] {}\n{}", request["class"], request_text(request)));
-    let diff = diffy::DiffOptions::new().set_original_filename("kept").set_modified_filename("replayed").create_patch(&recorded, &sent).to_string();
-    format!("palisade: the run first differs in request {turn} of {}:\n{}", inert::line(agent), inert::block(&diff, "   | "))
+    let [recorded, sent] =
+        [recorded, sent].map(|request| format!("[class] {}\n{}", request["class"], request_text(request)));
+    let diff = diffy::DiffOptions::new()
+        .set_original_filename("kept")
+        .set_modified_filename("replayed")
+        .create_patch(&recorded, &sent)
+        .to_string();
+    format!(
+        "palisade: the run first differs in request {turn} of {}:\n{}",
+        inert::line(agent),
+        inert::block(&diff, "   | ")
+    )
 }
 
 fn step(entries: &[Value], agent: &str) -> Result<()> {
@@ -107,7 +151,11 @@ fn step(entries: &[Value], agent: &str) -> Result<()> {
     own.sort_by_key(|entry| entry["run"].as_u64());
     for (number, entry) in (1..).zip(&own) {
         let text = inert::block(&(request_text(entry) + &reply_text(entry)), " | ");
-        super::print(&format!("exchange {number} of {}, in run {}\n{text}", own.len(), entry["run"].as_u64().unwrap_or(0)))?;
+        super::print(&format!(
+            "exchange {number} of {}, in run {}\n{text}",
+            own.len(),
+            entry["run"].as_u64().unwrap_or(0)
+        ))?;
         if number < own.len() && std::io::stdin().is_terminal() && std::io::stdout().is_terminal() {
             super::print("Press Enter for the next.\n")?;
             std::io::stdin().read_line(&mut String::new())?;

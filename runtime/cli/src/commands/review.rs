@@ -96,7 +96,11 @@ pub async fn run(args: Review, progress: &Progress) -> Result<u8> {
         super::apply::remember(&repo, &report.findings, &report.fixes);
     }
     let kept = keeper.map_or(Ok(()), |keeper| {
-        let more = [("report.md", render::markdown(&report)), ("code-quality.json", render::code_quality(&report)), (keep::CHANGE, inert::json(&diff))];
+        let more = [
+            ("report.md", render::markdown(&report)),
+            ("code-quality.json", render::code_quality(&report)),
+            (keep::CHANGE, inert::json(&diff)),
+        ];
         keeper.keep(&report, &report.fixes, &more)
     });
     print(&report, args.format)?;
@@ -115,11 +119,17 @@ pub async fn run(args: Review, progress: &Progress) -> Result<u8> {
             let _ = std::io::stderr().write_all(text.as_bytes());
             return Ok(if own == 1 { blocks.into() } else { own });
         }
-        Err(Error::Down(why)) => (if own == 1 { own } else { publish::EXIT_FORGE_DOWN }, format!("{why}; the run is kept, and {later}")),
-        Err(Error::Moved(why)) => (own, why),
-        Err(_) if place.is_fork || !place.has_token() => {
-            (own, format!("nothing was posted: as in any pipeline of a fork, there is no {} that can write; in a job that has one, {later}", place.token_variable()))
+        Err(Error::Down(why)) => {
+            (if own == 1 { own } else { publish::EXIT_FORGE_DOWN }, format!("{why}; the run is kept, and {later}"))
         }
+        Err(Error::Moved(why)) => (own, why),
+        Err(_) if place.is_fork || !place.has_token() => (
+            own,
+            format!(
+                "nothing was posted: as in any pipeline of a fork, there is no {} that can write; in a job that has one, {later}",
+                place.token_variable()
+            ),
+        ),
         Err(error) => return Err(error).context(format!("the run is kept, and {later} once this is mended")),
     };
     progress.warn(&remark);

@@ -17,7 +17,9 @@ fn remote(repo: &Repo) -> Result<Remote> {
 }
 
 fn in_ci() -> bool {
-    ["CI", "GITHUB_ACTIONS", "GITEA_ACTIONS"].iter().any(|name| std::env::var(name).is_ok_and(|value| !["", "0", "false"].contains(&value.as_str())))
+    ["CI", "GITHUB_ACTIONS", "GITEA_ACTIONS"]
+        .iter()
+        .any(|name| std::env::var(name).is_ok_and(|value| !["", "0", "false"].contains(&value.as_str())))
 }
 
 async fn create(repo: &Repo, home: &Path, file: Option<&Path>, issue: Option<u64>, team: &Team) -> Result<Task> {
@@ -26,16 +28,25 @@ async fn create(repo: &Repo, home: &Path, file: Option<&Path>, issue: Option<u64
         (None, Some(issue)) => ("".into(), remote(repo)?.specification(issue).await?),
         _ => bail!("a task starts from either a specification's file or --issue"),
     };
-    ensure!(team.operator.settings()?.gateway(&team.models.choice())?.is_some(), "a task needs a model; set ANTHROPIC_API_KEY or OPENAI_API_KEY, or pass --model");
+    ensure!(
+        team.operator.settings()?.gateway(&team.models.choice())?.is_some(),
+        "a task needs a model; set ANTHROPIC_API_KEY or OPENAI_API_KEY, or pass --model"
+    );
     let absolute = |path: &Path| path.canonicalize().ok();
-    let policy = team.operator.policy.clone().map(|name| absolute(name.as_ref()).map_or(name, |path| path.display().to_string()));
-    let flags = Flags { model: team.models.model.clone(), config: team.operator.config.as_deref().and_then(absolute), policy };
+    let policy = team
+        .operator
+        .policy
+        .clone()
+        .map(|name| absolute(name.as_ref()).map_or(name, |path| path.display().to_string()));
+    let flags =
+        Flags { model: team.models.model.clone(), config: team.operator.config.as_deref().and_then(absolute), policy };
     Ok(Task::create(repo.clone(), home, &name, &text, issue, flags)?)
 }
 
 async fn advance(task: &mut Task, mut team: Team, testing: &Testing, progress: &Progress) -> palisade_task::Result<()> {
     let Flags { model, config, policy } = task.flags();
-    (team.models.model, team.operator.config, team.operator.policy) = (team.models.model.or(model), team.operator.config.or(config), team.operator.policy.or(policy));
+    (team.models.model, team.operator.config, team.operator.policy) =
+        (team.models.model.or(model), team.operator.config.or(config), team.operator.policy.or(policy));
     let request = async |change: Change| {
         let mut request = setup::request(change, &team.operator, team.models.choice(), &team.agent, progress).await?;
         request.fix = Some(setup::test_options(&request.change.repo, &request.settings, testing)?);
@@ -47,7 +58,8 @@ async fn advance(task: &mut Task, mut team: Team, testing: &Testing, progress: &
 pub async fn run(args: args::Task, progress: &Progress) -> Result<u8> {
     let repo = setup::repository()?;
     let home = std::path::absolute(args.dir.unwrap_or(repo.git_dir().join("palisade/tasks")))?;
-    let _lock = (args.issue.is_some() || !matches!(args.action, TaskAction::Status)).then(|| Task::lock(&home)).transpose()?;
+    let _lock =
+        (args.issue.is_some() || !matches!(args.action, TaskAction::Status)).then(|| Task::lock(&home)).transpose()?;
     let mut order = None;
     if let Some(issue) = args.issue {
         remote(&repo)?.fetch(&home, issue).await?;
@@ -57,8 +69,12 @@ pub async fn run(args: args::Task, progress: &Progress) -> Result<u8> {
     }
     let id = args.issue.map(|issue| format!("issue-{issue}")).or(args.task);
     let mut task = match (&args.action, Task::open(repo.clone(), &home, id.as_deref())) {
-        (TaskAction::Start { specification, team }, _) => create(&repo, &home, specification.as_deref(), args.issue, team).await?,
-        (TaskAction::Continue { team, .. }, Ok(None)) if order.as_deref() == Some("start") => create(&repo, &home, None, args.issue, team).await?,
+        (TaskAction::Start { specification, team }, _) => {
+            create(&repo, &home, specification.as_deref(), args.issue, team).await?
+        }
+        (TaskAction::Continue { team, .. }, Ok(None)) if order.as_deref() == Some("start") => {
+            create(&repo, &home, None, args.issue, team).await?
+        }
         (_, found) => found?.context("there is no such task here; `palisade task start` begins one")?,
     };
     let is_status = matches!(args.action, TaskAction::Status);
@@ -67,7 +83,10 @@ pub async fn run(args: args::Task, progress: &Progress) -> Result<u8> {
         TaskAction::Abort => task.abort(),
         TaskAction::Continue { .. } if order.as_deref() == Some("abort") => task.abort(),
         TaskAction::Approve { note } => {
-            ensure!(!(in_ci() && task.issue().is_some()), "in CI, an issue's task is approved by a comment from a person with write access");
+            ensure!(
+                !(in_ci() && task.issue().is_some()),
+                "in CI, an issue's task is approved by a comment from a person with write access"
+            );
             let user = repo.user().map(|(name, email)| format!("{name} <{email}>"));
             task.approve(&user.or(std::env::var("USER").ok()).unwrap_or("the local user".into()), &note)
         }
@@ -78,7 +97,11 @@ pub async fn run(args: args::Task, progress: &Progress) -> Result<u8> {
                 remote.take_approval(&mut task, issue).await?;
             }
             let is_done = |task: &Task| task.status().is_ok_and(|status| status.phase == Phase::Done);
-            let advanced = if pull_request && is_done(&task) { Ok(()) } else { advance(&mut task, team, &testing, progress).await };
+            let advanced = if pull_request && is_done(&task) {
+                Ok(())
+            } else {
+                advance(&mut task, team, &testing, progress).await
+            };
             match remote.filter(|_| pull_request && is_done(&task)) {
                 Some(remote) => remote.open_pull(&mut task).await,
                 None => advanced,

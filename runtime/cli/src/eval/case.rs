@@ -69,7 +69,9 @@ impl Case {
     pub fn open(&self, dir: &Path) -> Result<(Change, Vec<Expected>)> {
         let open = || {
             let change = match (&self.repository, &self.base, &self.head) {
-                (Some(repository), Some(base), Some(head)) if self.files.is_empty() => Change::read(&Repo::discover(repository)?, base, Some(head))?,
+                (Some(repository), Some(base), Some(head)) if self.files.is_empty() => {
+                    Change::read(&Repo::discover(repository)?, base, Some(head))?
+                }
                 (None, None, None) if !self.files.is_empty() => self.build(dir)?,
                 _ => bail!("it needs either `files`, or `repository`, `base` and `head`"),
             };
@@ -81,12 +83,22 @@ impl Case {
 
     fn build(&self, dir: &Path) -> Result<Change> {
         let (repo, mut commit) = Repo::create(dir)?;
-        for (branch, absent, message) in [("main", '+', "The base"), ("change", '-', self.description.as_deref().unwrap_or("A change"))] {
+        for (branch, absent, message) in
+            [("main", '+', "The base"), ("change", '-', self.description.as_deref().unwrap_or("A change"))]
+        {
             let mut tree = repo.snapshot(&commit)?;
             for (path, text) in &self.files {
                 let unmarked = text.lines().find(|line| !line.is_empty() && !line.starts_with(['+', '-', ' ']));
-                ensure!(unmarked.is_none(), "each line of {path} starts with +, - or a blank, and {:?} does not", unmarked.unwrap_or_default());
-                let lines: String = text.lines().filter(|line| !line.starts_with(absent)).map(|line| format!("{}\n", line.get(1..).unwrap_or_default())).collect();
+                ensure!(
+                    unmarked.is_none(),
+                    "each line of {path} starts with +, - or a blank, and {:?} does not",
+                    unmarked.unwrap_or_default()
+                );
+                let lines: String = text
+                    .lines()
+                    .filter(|line| !line.starts_with(absent))
+                    .map(|line| format!("{}\n", line.get(1..).unwrap_or_default()))
+                    .collect();
                 tree.edit(path, Some(lines).filter(|lines| !lines.trim().is_empty()).map(Into::into))?;
             }
             commit = repo.write_commit(&commit, &tree, message, None, 0)?;
@@ -98,10 +110,20 @@ impl Case {
 
 impl Expected {
     fn located(&self, change: &Change) -> Result<Self> {
-        let contents = change.head.read(&self.path)?.or(change.base.read(&self.path)?).with_context(|| format!("there is no file {}", self.path))?;
-        let found = |text: &String| (1..).zip(String::from_utf8_lossy(&contents).lines()).find(|(_, line)| line.contains(text)).map(|(number, _)| number);
+        let contents = change
+            .head
+            .read(&self.path)?
+            .or(change.base.read(&self.path)?)
+            .with_context(|| format!("there is no file {}", self.path))?;
+        let found = |text: &String| {
+            (1..)
+                .zip(String::from_utf8_lossy(&contents).lines())
+                .find(|(_, line)| line.contains(text))
+                .map(|(number, _)| number)
+        };
         let line = self.text.as_ref().map_or(Some(self.line), found).filter(|line| *line > 0);
-        let line = line.with_context(|| format!("an expected finding needs a `line`, or a `text` that is in {}", self.path))?;
+        let line =
+            line.with_context(|| format!("an expected finding needs a `line`, or a `text` that is in {}", self.path))?;
         Ok(Self { line, end_line: self.end_line.max(line), ..self.clone() })
     }
 }

@@ -39,10 +39,14 @@ impl Trial {
         progress.say(&format!("reviewing the case {}", case.name));
         let (dir, Team { models, operator, agent }) = (tempfile::tempdir()?, &self.team);
         let (change, mut expected) = case.open(dir.path())?;
-        let is_in_play = |agent: Option<&String>| self.only.as_ref().zip(agent).is_none_or(|(only, agent)| only == agent);
+        let is_in_play =
+            |agent: Option<&String>| self.only.as_ref().zip(agent).is_none_or(|(only, agent)| only == agent);
         expected.retain(|expected| is_in_play(expected.agent.as_ref()));
         let mut request = setup::request(change, operator, models.choice(), agent, progress).await?;
-        request.fix = self.fix.then(|| setup::test_options(&request.change.repo, &request.settings, &Testing::default())).transpose()?;
+        request.fix = self
+            .fix
+            .then(|| setup::test_options(&request.change.repo, &request.settings, &Testing::default()))
+            .transpose()?;
         let (transcript, started) = (Arc::new(Mutex::new(Vec::new())), Instant::now());
         let kept = transcript.clone();
         (request.only, request.rewrite) = (self.only.clone(), self.rewrite.clone());
@@ -52,9 +56,16 @@ impl Trial {
             }
         });
         let report = palisade_review::review(request).await?;
-        let found = report.findings.iter().filter(|finding| is_in_play(Some(&finding.agent))).map(Found::from).collect();
+        let found =
+            report.findings.iter().filter(|finding| is_in_play(Some(&finding.agent))).map(Found::from).collect();
         let transcript = std::mem::take(&mut *transcript.lock().unwrap());
-        Ok(Scored { failures: report.failures.clone(), seconds: started.elapsed().as_secs_f64(), report: Some(report), transcript, ..Scored::new(&case.name, expected, found) })
+        Ok(Scored {
+            failures: report.failures.clone(),
+            seconds: started.elapsed().as_secs_f64(),
+            report: Some(report),
+            transcript,
+            ..Scored::new(&case.name, expected, found)
+        })
     }
 
     pub async fn run_all(&self, cases: &[&Case], progress: &Progress) -> Result<Vec<Scored>> {

@@ -49,22 +49,41 @@ impl Scored {
         let mut matched = Vec::new();
         loop {
             let pairs = (0..missed.len()).flat_map(|one| (0..unexpected.len()).map(move |other| (one, other)));
-            let nearest = pairs.filter_map(|(one, other)| Some((distance(&missed[one], &unexpected[other])?, one, other))).min();
+            let nearest =
+                pairs.filter_map(|(one, other)| Some((distance(&missed[one], &unexpected[other])?, one, other))).min();
             let Some((_, one, other)) = nearest else { break };
             matched.push((missed.remove(one), unexpected.remove(other)));
         }
-        Self { case: case.into(), matched, missed, unexpected, failures: Vec::new(), seconds: 0.0, report: None, transcript: Vec::new() }
+        Self {
+            case: case.into(),
+            matched,
+            missed,
+            unexpected,
+            failures: Vec::new(),
+            seconds: 0.0,
+            report: None,
+            transcript: Vec::new(),
+        }
     }
 
     /// What went wrong, in words. With `exact`, another severity counts too.
     pub fn mistakes(&self, exact: bool) -> Vec<String> {
-        let missed = self.missed.iter().map(|one| format!("missed {}:{} {}", one.path, one.line, one.why.as_deref().unwrap_or_default()));
-        let unexpected = self.unexpected.iter().map(|one| format!("unexpected {}:{} {}", one.path, one.line, one.title));
+        let missed = self
+            .missed
+            .iter()
+            .map(|one| format!("missed {}:{} {}", one.path, one.line, one.why.as_deref().unwrap_or_default()));
+        let unexpected =
+            self.unexpected.iter().map(|one| format!("unexpected {}:{} {}", one.path, one.line, one.title));
         let misgraded = self.matched.iter().filter_map(|(expected, found)| {
             let wanted = expected.severity.filter(|wanted| exact && *wanted != found.severity)?;
             Some(format!("{}:{} is graded {}, and not {wanted}", found.path, found.line, found.severity))
         });
-        let printed = self.report.iter().flat_map(|report| &report.agents).filter(|agent| agent.error.is_some()).map(|agent| agent.output.clone());
+        let printed = self
+            .report
+            .iter()
+            .flat_map(|report| &report.agents)
+            .filter(|agent| agent.error.is_some())
+            .map(|agent| agent.output.clone());
         missed.chain(unexpected).chain(misgraded).chain(self.failures.clone()).chain(printed).collect()
     }
 }
@@ -111,11 +130,19 @@ impl Totals {
     pub fn of(cases: &[Scored]) -> Self {
         let mut totals = Self::default();
         for case in cases {
-            for (found, is_right) in case.matched.iter().map(|(_, found)| (found, 1)).chain(case.unexpected.iter().map(|found| (found, 0))) {
-                totals.count(Some(&found.agent), Some(found.severity), |score| (score.found, score.right) = (score.found + 1, score.right + is_right));
+            for (found, is_right) in
+                case.matched.iter().map(|(_, found)| (found, 1)).chain(case.unexpected.iter().map(|found| (found, 0)))
+            {
+                totals.count(Some(&found.agent), Some(found.severity), |score| {
+                    (score.found, score.right) = (score.found + 1, score.right + is_right)
+                });
             }
-            for (wanted, is_caught) in case.matched.iter().map(|(wanted, _)| (wanted, 1)).chain(case.missed.iter().map(|wanted| (wanted, 0))) {
-                totals.count(wanted.agent.as_ref(), wanted.severity, |score| (score.expected, score.caught) = (score.expected + 1, score.caught + is_caught));
+            for (wanted, is_caught) in
+                case.matched.iter().map(|(wanted, _)| (wanted, 1)).chain(case.missed.iter().map(|wanted| (wanted, 0)))
+            {
+                totals.count(wanted.agent.as_ref(), wanted.severity, |score| {
+                    (score.expected, score.caught) = (score.expected + 1, score.caught + is_caught)
+                });
             }
             let is_clean = case.matched.is_empty() && case.missed.is_empty();
             totals.clean_cases += usize::from(is_clean);
@@ -124,15 +151,22 @@ impl Totals {
             totals.seconds += case.seconds;
             case.report.iter().for_each(|report| totals.usage += report.usage);
         }
-        for score in [&mut totals.overall].into_iter().chain(totals.by_agent.values_mut()).chain(totals.by_severity.values_mut()) {
+        for score in
+            [&mut totals.overall].into_iter().chain(totals.by_agent.values_mut()).chain(totals.by_severity.values_mut())
+        {
             (score.precision, score.recall) = (share(score.right, score.found), share(score.caught, score.expected));
             let both = score.precision.zip(score.recall).filter(|(precision, recall)| precision + recall > 0.0);
             score.f1 = both.map_or(0.0, |(precision, recall)| 2.0 * precision * recall / (precision + recall));
         }
         let reports = || cases.iter().filter_map(|case| case.report.as_ref());
-        let (findings, fixes) = (|| reports().flat_map(|report| &report.findings), || reports().flat_map(|report| &report.fixes));
-        totals.reproduced = share(findings().filter(|found| found.proof.as_ref().is_some_and(|proof| proof.reproduced)).count(), findings().count());
-        totals.fixes_verified = share(fixes().filter(|fix| fix.verification.status == Status::Verified).count(), fixes().count());
+        let (findings, fixes) =
+            (|| reports().flat_map(|report| &report.findings), || reports().flat_map(|report| &report.fixes));
+        totals.reproduced = share(
+            findings().filter(|found| found.proof.as_ref().is_some_and(|proof| proof.reproduced)).count(),
+            findings().count(),
+        );
+        totals.fixes_verified =
+            share(fixes().filter(|fix| fix.verification.status == Status::Verified).count(), fixes().count());
         totals
     }
 }

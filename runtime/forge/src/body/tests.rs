@@ -8,7 +8,15 @@ use super::*;
 
 fn fix(patch: &str) -> Fix {
     let verification = Verification::without_tests(Status::Verified, patch);
-    Fix { finding: "0".repeat(12), patch: patch.into(), attempts: 1, conflicts: Vec::new(), checked: true, bases: [("a".into(), None)].into(), verification }
+    Fix {
+        finding: "0".repeat(12),
+        patch: patch.into(),
+        attempts: 1,
+        conflicts: Vec::new(),
+        checked: true,
+        bases: [("a".into(), None)].into(),
+        verification,
+    }
 }
 
 /// A report with `text` wherever a model, an author or a forged run could put it.
@@ -34,8 +42,12 @@ fn assert_inert(Body(body): &Body) {
         match event {
             Event::Start(Tag::CodeBlock(_)) | Event::End(TagEnd::CodeBlock) => in_code = !in_code,
             Event::Text(text) if !in_code => prose += &text,
-            Event::Html(html) => assert!(["<details><summary>Files</summary>", "</details>"].contains(&html.trim()), "{html} in {body}"),
-            Event::Start(Tag::Link { .. } | Tag::Image { .. } | Tag::BlockQuote(_) | Tag::Emphasis | Tag::Strikethrough)
+            Event::Html(html) => {
+                assert!(["<details><summary>Files</summary>", "</details>"].contains(&html.trim()), "{html} in {body}")
+            }
+            Event::Start(
+                Tag::Link { .. } | Tag::Image { .. } | Tag::BlockQuote(_) | Tag::Emphasis | Tag::Strikethrough,
+            )
             | Event::InlineHtml(_)
             | Event::InlineMath(_)
             | Event::Rule

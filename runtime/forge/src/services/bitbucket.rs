@@ -38,13 +38,18 @@ impl Bitbucket {
 
     async fn all_comments(&self, topic: Topic, on_a_line: bool) -> Result<Vec<Value>> {
         let mut comments = self.http.list(&self.at(topic, "/comments?pagelen=100")).await?;
-        comments.retain(|comment| comment["deleted"] != true && comment["pending"] != true && comment["inline"].is_object() == on_a_line);
+        comments.retain(|comment| {
+            comment["deleted"] != true && comment["pending"] != true && comment["inline"].is_object() == on_a_line
+        });
         comments.sort_by_key(|comment| comment["id"].as_u64());
         Ok(comments)
     }
 
     async fn add(&self, pull: u64, body: &Body, key: &str, value: Value) -> Result<()> {
-        self.http.post(&self.at(Topic::Pull(pull), "/comments"), json!({ "content": { "raw": body }, key: value })).await.map(drop)
+        self.http
+            .post(&self.at(Topic::Pull(pull), "/comments"), json!({ "content": { "raw": body }, key: value }))
+            .await
+            .map(drop)
     }
 }
 
@@ -85,14 +90,18 @@ impl Forge for Bitbucket {
     }
 
     async fn write(&self, topic: Topic, id: Option<&str>, body: &Body) -> Result<()> {
-        let (method, path) = id.map_or((Method::POST, "/comments".into()), |id| (Method::PUT, format!("/comments/{}", escaped(id))));
+        let (method, path) =
+            id.map_or((Method::POST, "/comments".into()), |id| (Method::PUT, format!("/comments/{}", escaped(id))));
         self.http.send(method, &self.at(topic, &path), json!({ "content": { "raw": body } })).await.map(drop)
     }
 
     async fn threads(&self, pull: u64) -> Result<Vec<Thread>> {
         let mut threads: Vec<Thread> = Vec::new();
         for value in self.all_comments(Topic::Pull(pull), true).await? {
-            match threads.iter_mut().find(|thread| thread.comments.iter().any(|known| known.id == text(&value["parent"]["id"]))) {
+            match threads
+                .iter_mut()
+                .find(|thread| thread.comments.iter().any(|known| known.id == text(&value["parent"]["id"])))
+            {
                 Some(thread) => thread.comments.push(comment(&value)),
                 None => threads.push(Thread {
                     id: text(&value["id"]),
@@ -122,7 +131,11 @@ impl Forge for Bitbucket {
     }
 
     async fn resolve(&self, pull: u64, thread: &Thread) -> Result<()> {
-        unless(&[409], self.http.post(&self.at(Topic::Pull(pull), &format!("/comments/{}/resolve", thread.id)), Value::Null).await).map(drop)
+        unless(
+            &[409],
+            self.http.post(&self.at(Topic::Pull(pull), &format!("/comments/{}/resolve", thread.id)), Value::Null).await,
+        )
+        .map(drop)
     }
 
     async fn stance(&self, pull: u64, account: &str) -> Result<Stance> {
@@ -147,8 +160,12 @@ impl Forge for Bitbucket {
     async fn can_write(&self, comment: &Comment) -> Result<bool> {
         let (workspace, name) = self.repository.split_once('/').unwrap_or_default();
         let query = escaped(&format!("user.uuid={}", json!(comment.author)));
-        let rights = self.http.list(&format!("workspaces/{workspace}/permissions/repositories/{name}?q={query}")).await?;
-        Ok(rights.iter().any(|right| right["user"]["uuid"] == comment.author && (right["permission"] == "write" || right["permission"] == "admin")))
+        let rights =
+            self.http.list(&format!("workspaces/{workspace}/permissions/repositories/{name}?q={query}")).await?;
+        Ok(rights.iter().any(|right| {
+            right["user"]["uuid"] == comment.author
+                && (right["permission"] == "write" || right["permission"] == "admin")
+        }))
     }
 
     async fn open_pull(&self, branch: &str, base: &str, title: &str, body: &Body) -> Result<String> {
@@ -158,7 +175,13 @@ impl Forge for Bitbucket {
         let side = |name: &str| json!({ "branch": { "name": name } });
         let pull = match open.into_iter().find(|pull| pull["source"]["repository"]["full_name"] == self.repository) {
             Some(pull) => pull,
-            None => self.http.post(&path, json!({ "source": side(branch), "destination": side(base), "title": title, "description": body })).await?,
+            None => self
+                .http
+                .post(
+                    &path,
+                    json!({ "source": side(branch), "destination": side(base), "title": title, "description": body }),
+                )
+                .await?,
         };
         Ok(text(&pull["links"]["html"]["href"]))
     }

@@ -29,7 +29,11 @@ impl Gitea {
     }
 
     async fn delete(&self, pull: u64, review: &Value) -> Result<()> {
-        self.0.http.send(Method::DELETE, &format!("{}/{}", self.0.reviews(pull), text(&review["id"])), Value::Null).await.map(drop)
+        self.0
+            .http
+            .send(Method::DELETE, &format!("{}/{}", self.0.reviews(pull), text(&review["id"])), Value::Null)
+            .await
+            .map(drop)
     }
 }
 
@@ -59,15 +63,23 @@ impl Forge for Gitea {
         let mut comments = Vec::new();
         for review in self.0.http.list(&format!("{}?{PAGE}", self.0.reviews(pull))).await? {
             if review["state"] != "PENDING" && review["comments_count"] != 0 {
-                comments.extend(self.0.http.list(&format!("{}/{}/comments?", self.0.reviews(pull), text(&review["id"]))).await?);
+                comments.extend(
+                    self.0.http.list(&format!("{}/{}/comments?", self.0.reviews(pull), text(&review["id"]))).await?,
+                );
             }
         }
         comments.sort_by_key(|comment| comment["id"].as_u64());
         let mut threads: Vec<Thread> = Vec::new();
         for value in comments {
             let id = json!({ "path": value["path"], "new_position": value["position"], "old_position": value["original_position"] }).to_string();
-            let (comment, resolver) = (hub::comment(&value), value["resolver"].as_object().map(|user| hub::comment(&json!({ "user": user }))));
-            match threads.iter_mut().rfind(|thread| thread.id == id && state::marked(&comment.body, "finding").is_none()) {
+            let (comment, resolver) = (
+                hub::comment(&value),
+                value["resolver"].as_object().map(|user| hub::comment(&json!({ "user": user }))),
+            );
+            match threads
+                .iter_mut()
+                .rfind(|thread| thread.id == id && state::marked(&comment.body, "finding").is_none())
+            {
                 Some(thread) => thread.comments.push(comment),
                 None => threads.push(Thread { id, comments: vec![comment], resolved: resolver.is_some(), resolver }),
             }
@@ -105,7 +117,9 @@ impl Forge for Gitea {
 
     async fn stance(&self, pull: u64, account: &str) -> Result<Stance> {
         let reviews = self.0.own_reviews(pull, account, &STANCES).await?;
-        Ok(reviews.last().map_or(Stance::Neutral, |last| if last["state"] == "APPROVED" { Stance::Approve } else { Stance::Block }))
+        Ok(reviews
+            .last()
+            .map_or(Stance::Neutral, |last| if last["state"] == "APPROVED" { Stance::Approve } else { Stance::Block }))
     }
 
     async fn take_stance(&self, pull: u64, account: &str, head: &str, stance: Stance) -> Result<()> {

@@ -70,7 +70,9 @@ impl Forge for GitHub {
         }
         let (names, mut after): (Vec<&str>, _) = (self.hub.root.split('/').collect(), Value::Null);
         for _ in 0..threads.len().div_ceil(100) {
-            let data = self.query(THREADS, json!({ "owner": names.get(1), "name": names.get(2), "pull": pull, "after": after })).await?;
+            let data = self
+                .query(THREADS, json!({ "owner": names.get(1), "name": names.get(2), "pull": pull, "after": after }))
+                .await?;
             let page = &data["repository"]["pullRequest"]["reviewThreads"];
             for node in page["nodes"].as_array().into_iter().flatten() {
                 let first = text(&node["comments"]["nodes"][0]["fullDatabaseId"]);
@@ -118,7 +120,9 @@ impl Forge for GitHub {
 
     async fn stance(&self, pull: u64, account: &str) -> Result<Stance> {
         let reviews = self.hub.own_reviews(pull, account, &STANCES).await?;
-        Ok(reviews.last().map_or(Stance::Neutral, |last| if last["state"] == "APPROVED" { Stance::Approve } else { Stance::Block }))
+        Ok(reviews
+            .last()
+            .map_or(Stance::Neutral, |last| if last["state"] == "APPROVED" { Stance::Approve } else { Stance::Block }))
     }
 
     async fn take_stance(&self, pull: u64, account: &str, head: &str, stance: Stance) -> Result<()> {
@@ -131,7 +135,11 @@ impl Forge for GitHub {
             Stance::Approve => ("APPROVE", APPROVES),
             Stance::Neutral => return Ok(()),
         };
-        self.hub.http.post(&self.hub.reviews(pull), json!({ "commit_id": head, "event": event, "body": body })).await.map(drop)
+        self.hub
+            .http
+            .post(&self.hub.reviews(pull), json!({ "commit_id": head, "event": event, "body": body }))
+            .await
+            .map(drop)
     }
 
     async fn can_write(&self, comment: &Comment) -> Result<bool> {

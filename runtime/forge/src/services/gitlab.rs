@@ -20,7 +20,8 @@ fn comment(note: &Value) -> Comment {
     Comment {
         id: text(&note["id"]),
         author: text(&note["author"]["id"]),
-        is_bot: note["author"]["bot"] == true || (["project_", "group_"].iter().any(|start| name.starts_with(start)) && name.contains("_bot")),
+        is_bot: note["author"]["bot"] == true
+            || (["project_", "group_"].iter().any(|start| name.starts_with(start)) && name.contains("_bot")),
         name,
         is_edited: differ(&note["created_at"], &note["updated_at"]),
         body: text(&note["body"]),
@@ -42,7 +43,8 @@ impl GitLab {
     /// The discussions that are on a line, or those that are not.
     async fn discussions(&self, topic: Topic, on_a_line: bool) -> Result<Vec<Thread>> {
         let thread = |discussion: &Value| {
-            let notes: Vec<&Value> = discussion["notes"].as_array()?.iter().filter(|note| note["system"] != true).collect();
+            let notes: Vec<&Value> =
+                discussion["notes"].as_array()?.iter().filter(|note| note["system"] != true).collect();
             let first = notes.first().filter(|first| first["position"].is_object() == on_a_line)?;
             Some(Thread {
                 id: escaped(&text(&discussion["id"])),
@@ -77,13 +79,15 @@ impl Forge for GitLab {
     }
 
     async fn comments(&self, topic: Topic) -> Result<Vec<Comment>> {
-        let mut comments: Vec<Comment> = self.discussions(topic, false).await?.into_iter().flat_map(|thread| thread.comments).collect();
+        let mut comments: Vec<Comment> =
+            self.discussions(topic, false).await?.into_iter().flat_map(|thread| thread.comments).collect();
         comments.sort_by_key(|comment| comment.id.parse::<u64>().ok());
         Ok(comments)
     }
 
     async fn write(&self, topic: Topic, id: Option<&str>, body: &Body) -> Result<()> {
-        let (method, path) = id.map_or((Method::POST, "/notes".into()), |id| (Method::PUT, format!("/notes/{}", escaped(id))));
+        let (method, path) =
+            id.map_or((Method::POST, "/notes".into()), |id| (Method::PUT, format!("/notes/{}", escaped(id))));
         self.http.send(method, &self.at(topic, &path), json!({ "body": body })).await.map(drop)
     }
 
@@ -101,7 +105,9 @@ impl Forge for GitLab {
             (position["new_path"], position["old_path"]) = (json!(inline.path), json!(inline.old_path));
             (position["new_line"], position["old_line"]) = (json!(inline.line.new), json!(inline.line.old));
             position.as_object_mut().into_iter().for_each(|fields| fields.retain(|_, value| !value.is_null()));
-            self.http.post(&self.at(Topic::Pull(pull), "/discussions"), json!({ "body": inline.body, "position": position })).await?;
+            self.http
+                .post(&self.at(Topic::Pull(pull), "/discussions"), json!({ "body": inline.body, "position": position }))
+                .await?;
         }
         Ok(())
     }
@@ -111,7 +117,10 @@ impl Forge for GitLab {
     }
 
     async fn reply(&self, pull: u64, thread: &Thread, body: &Body) -> Result<()> {
-        self.http.post(&self.at(Topic::Pull(pull), &format!("/discussions/{}/notes", thread.id)), json!({ "body": body })).await.map(drop)
+        self.http
+            .post(&self.at(Topic::Pull(pull), &format!("/discussions/{}/notes", thread.id)), json!({ "body": body }))
+            .await
+            .map(drop)
     }
 
     async fn resolve(&self, pull: u64, thread: &Thread) -> Result<()> {
@@ -121,7 +130,8 @@ impl Forge for GitLab {
 
     async fn stance(&self, pull: u64, account: &str) -> Result<Stance> {
         let approvals = self.http.get(&self.at(Topic::Pull(pull), "/approvals")).await?;
-        let approves = approvals["approved_by"].as_array().into_iter().flatten().any(|by| text(&by["user"]["id"]) == account);
+        let approves =
+            approvals["approved_by"].as_array().into_iter().flatten().any(|by| text(&by["user"]["id"]) == account);
         Ok(if approves { Stance::Approve } else { Stance::Neutral })
     }
 
@@ -135,7 +145,8 @@ impl Forge for GitLab {
     }
 
     async fn can_write(&self, comment: &Comment) -> Result<bool> {
-        let member = unless(&[404], self.http.get(&format!("{}/members/all/{}", self.root, escaped(&comment.author))).await)?;
+        let member =
+            unless(&[404], self.http.get(&format!("{}/members/all/{}", self.root, escaped(&comment.author))).await)?;
         Ok(member.is_some_and(|member| member["access_level"].as_u64() >= Some(DEVELOPER)))
     }
 
@@ -144,7 +155,14 @@ impl Forge for GitLab {
         let open = self.http.list(&format!("{path}?state=opened&source_branch={}", escaped(branch))).await?;
         let pull = match open.into_iter().find(|pull| pull["source_project_id"] == pull["target_project_id"]) {
             Some(pull) => pull,
-            None => self.http.post(&path, json!({ "source_branch": branch, "target_branch": base, "title": title, "description": body })).await?,
+            None => {
+                self.http
+                    .post(
+                        &path,
+                        json!({ "source_branch": branch, "target_branch": base, "title": title, "description": body }),
+                    )
+                    .await?
+            }
         };
         Ok(text(&pull["web_url"]))
     }

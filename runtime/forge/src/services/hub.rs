@@ -19,7 +19,9 @@ pub(super) fn comment(value: &Value) -> Comment {
     let login = text(&value["user"]["login"]);
     Comment {
         id: text(&value["id"]),
-        is_bot: value["user"]["type"] == "Bot" || login.ends_with("[bot]") || value["user"]["id"].as_i64().is_some_and(|id| id < 0),
+        is_bot: value["user"]["type"] == "Bot"
+            || login.ends_with("[bot]")
+            || value["user"]["id"].as_i64().is_some_and(|id| id < 0),
         name: login.clone(),
         author: login,
         is_edited: differ(&value["created_at"], &value["updated_at"]),
@@ -49,7 +51,13 @@ impl Hub {
     }
 
     pub(super) async fn comments(&self, (Topic::Pull(number) | Topic::Issue(number)): Topic) -> Result<Vec<Comment>> {
-        Ok(self.http.list(&format!("{}/issues/{number}/comments?{PAGE}", self.root)).await?.iter().map(comment).collect())
+        Ok(self
+            .http
+            .list(&format!("{}/issues/{number}/comments?{PAGE}", self.root))
+            .await?
+            .iter()
+            .map(comment)
+            .collect())
     }
 
     pub(super) async fn write(&self, topic: Topic, id: Option<&str>, body: &Body) -> Result<()> {
@@ -68,21 +76,36 @@ impl Hub {
     /// The reviews by `account` that are in one of `states` and not dismissed, oldest first.
     pub(super) async fn own_reviews(&self, pull: u64, account: &str, states: &[&str]) -> Result<Vec<Value>> {
         let mut reviews = self.http.list(&format!("{}?{PAGE}", self.reviews(pull))).await?;
-        reviews.retain(|review| review["user"]["login"] == account && review["dismissed"] != true && states.iter().any(|state| review["state"] == *state));
+        reviews.retain(|review| {
+            review["user"]["login"] == account
+                && review["dismissed"] != true
+                && states.iter().any(|state| review["state"] == *state)
+        });
         Ok(reviews)
     }
 
     pub(super) async fn can_write(&self, comment: &Comment) -> Result<bool> {
-        let answer = self.http.get(&format!("{}/collaborators/{}/permission", self.root, escaped(&comment.author))).await;
-        Ok(unless(&[404], answer)?.is_some_and(|answer| ["write", "admin", "owner"].iter().any(|level| answer["permission"] == *level)))
+        let answer =
+            self.http.get(&format!("{}/collaborators/{}/permission", self.root, escaped(&comment.author))).await;
+        Ok(unless(&[404], answer)?
+            .is_some_and(|answer| ["write", "admin", "owner"].iter().any(|level| answer["permission"] == *level)))
     }
 
     pub(super) async fn open_pull(&self, branch: &str, base: &str, title: &str, body: &Body) -> Result<String> {
         let open = self.http.list(&format!("{}/pulls?state=open&{PAGE}", self.root)).await?;
-        let is_ours = |pull: &Value| pull["head"]["ref"] == branch && pull["head"]["repo"]["full_name"] == pull["base"]["repo"]["full_name"];
+        let is_ours = |pull: &Value| {
+            pull["head"]["ref"] == branch && pull["head"]["repo"]["full_name"] == pull["base"]["repo"]["full_name"]
+        };
         let pull = match open.into_iter().find(is_ours) {
             Some(pull) => pull,
-            None => self.http.post(&format!("{}/pulls", self.root), json!({ "head": branch, "base": base, "title": title, "body": body })).await?,
+            None => {
+                self.http
+                    .post(
+                        &format!("{}/pulls", self.root),
+                        json!({ "head": branch, "base": base, "title": title, "body": body }),
+                    )
+                    .await?
+            }
         };
         Ok(text(&pull["html_url"]))
     }

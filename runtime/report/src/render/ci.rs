@@ -9,11 +9,18 @@ const MAX_ANNOTATIONS: usize = 30;
 
 /// Workflow commands that put the findings on their lines.
 pub fn annotations(report: &Report) -> String {
-    let data = |text: &str| text.lines().map(|line| inert::line(line).replace('%', "%25")).collect::<Vec<_>>().join("%0A");
+    let data =
+        |text: &str| text.lines().map(|line| inert::line(line).replace('%', "%25")).collect::<Vec<_>>().join("%0A");
     let property = |text: &str| data(text).replace(':', "%3A").replace(',', "%2C");
     let command = |Finding { severity, path, line, end_line, title, body, .. }: &Finding| {
-        let (level, message) = (["notice", "warning", "error"][*severity as usize], if body.is_empty() { title } else { body });
-        format!("::{level} file={},line={line},endLine={end_line},title={}::{}\n", property(path), property(title), data(message))
+        let (level, message) =
+            (["notice", "warning", "error"][*severity as usize], if body.is_empty() { title } else { body });
+        format!(
+            "::{level} file={},line={line},endLine={end_line},title={}::{}\n",
+            property(path),
+            property(title),
+            data(message)
+        )
     };
     report.findings.iter().take(MAX_ANNOTATIONS).map(command).collect()
 }

@@ -14,7 +14,8 @@ fn anchor<'a>(file: Option<&'a DiffFile>, finding: &Finding) -> Option<&'a DiffL
 /// Renders a report, with its findings on `diff`.
 pub fn html(report: &Report, diff: &Diff) -> String {
     let file_of = |path: &str| diff.files.iter().find(|file| file.path == path);
-    let elsewhere: Vec<_> = report.findings.iter().filter(|finding| anchor(file_of(&finding.path), finding).is_none()).collect();
+    let elsewhere: Vec<_> =
+        report.findings.iter().filter(|finding| anchor(file_of(&finding.path), finding).is_none()).collect();
     let page = html! {
         (DOCTYPE)
         html lang="en" {
@@ -61,7 +62,13 @@ pub fn html(report: &Report, diff: &Diff) -> String {
 }
 
 fn diff_row(row: &DiffLine) -> Markup {
-    let mark = if row.old.is_none() { "+" } else if row.new.is_none() { "-" } else { " " };
+    let mark = if row.old.is_none() {
+        "+"
+    } else if row.new.is_none() {
+        "-"
+    } else {
+        " "
+    };
     html! {
         div.row.added[row.old.is_none()].removed[row.new.is_none()] {
             @for number in [row.old, row.new] { span { @if let Some(number) = number { (number) } } }
@@ -97,7 +104,8 @@ fn card(report: &Report, finding: &Finding, with_lines: bool) -> Markup {
 }
 
 fn timeline(report: &Report) -> Markup {
-    let total = report.agents.iter().map(|agent| agent.start_millis.saturating_add(agent.millis)).max().unwrap_or(0).max(1);
+    let total =
+        report.agents.iter().map(|agent| agent.start_millis.saturating_add(agent.millis)).max().unwrap_or(0).max(1);
     let share = |millis: u64| format!("{:.1}%", millis as f64 * 100.0 / total as f64);
     html! {
         table {

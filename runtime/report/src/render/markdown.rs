@@ -29,7 +29,11 @@ fn fitting(pieces: impl Iterator<Item = String>, limit: usize) -> String {
     for piece in pieces {
         if out.len() + piece.len() <= limit { out += &piece } else { left_out += 1 }
     }
-    if left_out > 0 { format!("{out}\n{left_out} more did not fit here. The kept run has everything.\n\n") } else { out }
+    if left_out > 0 {
+        format!("{out}\n{left_out} more did not fit here. The kept run has everything.\n\n")
+    } else {
+        out
+    }
 }
 
 /// Renders a whole report.
@@ -46,7 +50,10 @@ pub fn markdown_within(report: &Report, layout: Layout) -> String {
         room = room.saturating_sub(text.len());
         text
     };
-    let remarks = take(&mut remarks(report).iter().map(|(label, remark)| format!("- **{label}**: {}\n", markdown_line(remark))), 4);
+    let remarks = take(
+        &mut remarks(report).iter().map(|(label, remark)| format!("- **{label}**: {}\n", markdown_line(remark))),
+        4,
+    );
     // No one finding may crowd out the others.
     let each = Layout { limit: layout.limit / report.findings.len().clamp(2, 12), ..layout };
     let [serious, suggestions] = [false, true].map(|slight| {
@@ -84,21 +91,37 @@ fn whole_finding(finding: &Finding, fix: Option<&Fix>, with_lines: bool, with_pa
     );
     let mut parts = Vec::new();
     if let Some(excerpt) = finding.excerpt.as_ref().filter(|_| with_lines) {
-        let lines: String = (u64::from(excerpt.first_line)..).zip(&excerpt.lines).map(|(number, line)| format!("{number:>4} | {line}\n")).collect();
+        let lines: String = (u64::from(excerpt.first_line)..)
+            .zip(&excerpt.lines)
+            .map(|(number, line)| format!("{number:>4} | {line}\n"))
+            .collect();
         parts.push(format!("{}\n", markdown_fence("", &lines)));
     }
     parts.extend([&finding.body].into_iter().chain(&finding.history).map(|text| markdown_text(text) + "\n"));
     if let Some(proof) = &finding.proof {
         parts.push(format!("**Test:** {}\n\n", markdown_line(&proof.summary())));
-        let blocks = || format!("{}\n\n{}\n{}\n", markdown_code(&proof.path), markdown_fence("", &proof.test), markdown_fence("", &proof.output));
+        let blocks = || {
+            format!(
+                "{}\n\n{}\n{}\n",
+                markdown_code(&proof.path),
+                markdown_fence("", &proof.test),
+                markdown_fence("", &proof.output)
+            )
+        };
         parts.extend(proof.reproduced.then(blocks));
     }
     if let Some(fix) = fix {
         let verification = &fix.verification;
-        let label = if verification.status.is_proposed() { "Proposed fix" } else { "A fix was tried and is not proposed" };
+        let label =
+            if verification.status.is_proposed() { "Proposed fix" } else { "A fix was tried and is not proposed" };
         parts.push(format!("**{label}: {}.** {}\n\n", verification.status, markdown_line(&verification.reason)));
-        parts.push(fix_evidence(fix).iter().map(|line| format!("- {}\n", markdown_line(line))).collect::<String>() + "\n");
-        parts.extend((verification.status.is_proposed() && with_patch).then(|| format!("{}\n", markdown_fence("diff", &fix.patch))));
+        parts.push(
+            fix_evidence(fix).iter().map(|line| format!("- {}\n", markdown_line(line))).collect::<String>() + "\n",
+        );
+        parts.extend(
+            (verification.status.is_proposed() && with_patch)
+                .then(|| format!("{}\n", markdown_fence("diff", &fix.patch))),
+        );
     }
     let rest = fitting(parts.into_iter(), layout.limit.saturating_sub(heading.len() + 100));
     heading + &rest

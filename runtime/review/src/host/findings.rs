@@ -97,7 +97,12 @@ impl host::Findings for Host<'_> {
     }
 
     async fn challenge(&mut self, id: String, why: String) -> Answer<()> {
-        self.context.ledger.lock().unwrap().challenge(&id, format!("A reviewer says it is fixed: {}", super::reason(&why)?)).map_err(invalid)
+        self.context
+            .ledger
+            .lock()
+            .unwrap()
+            .challenge(&id, format!("A reviewer says it is fixed: {}", super::reason(&why)?))
+            .map_err(invalid)
     }
 
     async fn current(&mut self) -> Answer<Vec<wit::Finding>> {

@@ -31,10 +31,19 @@ impl Additions {
                 Payload::CustomSection(section) => is_go |= section.name() == "go:buildid",
                 Payload::TypeSection(section) => types = section.count(),
                 Payload::ImportSection(section) => {
-                    functions += section.into_imports().flatten().filter(|import| matches!(import.ty, TypeRef::Func(_))).count() as u32;
+                    functions +=
+                        section.into_imports().flatten().filter(|import| matches!(import.ty, TypeRef::Func(_))).count()
+                            as u32;
                 }
                 Payload::FunctionSection(section) => functions += section.count(),
-                Payload::MemorySection(section) => size = section.into_iter().flatten().map(|memory| memory.initial.saturating_mul(PAGE)).max().unwrap_or(0),
+                Payload::MemorySection(section) => {
+                    size = section
+                        .into_iter()
+                        .flatten()
+                        .map(|memory| memory.initial.saturating_mul(PAGE))
+                        .max()
+                        .unwrap_or(0)
+                }
                 Payload::DataSection(section) if is_go => {
                     for segment in section {
                         let segment = segment?;
@@ -55,7 +64,10 @@ impl Additions {
         let words: Vec<u64> = data.as_chunks().0.iter().map(|word| u64::from_le_bytes(*word)).collect();
         let is_it = |run: &[u64]| {
             let (bounds, end) = (&run[..7], run[6]);
-            bounds.iter().all(|bound| (1..=end).contains(bound)) && bounds[0] < end && run[7] < bounds[0] && end.saturating_add(SLACK) / PAGE == size / PAGE
+            bounds.iter().all(|bound| (1..=end).contains(bound))
+                && bounds[0] < end
+                && run[7] < bounds[0]
+                && end.saturating_add(SLACK) / PAGE == size / PAGE
         };
         let at = words.windows(8).position(is_it).ok_or("it was built by a version of Go whose layout is unknown")? + 6;
         Ok(Some(Self { types, functions, field: (at as u32 * 8, words[at]) }))

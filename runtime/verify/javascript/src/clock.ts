@@ -90,12 +90,12 @@ export const clock = {
   clearAllTimers: (): void => due.clear(),
   ...Object.fromEntries(
     Object.entries(advances).flatMap(([name, until]) => [
-      [name, (span: number) => void [...fire(until(span))]],
+      [name, (span: number): void => void [...fire(until(span))]],
       [
         `${name}Async`,
         async (span: number) => {
           await loop.turn();
-          for (const steps = fire(until(span)); !steps.next().done; ) await loop.turn();
+          for (const steps = fire(until(span)); !steps.next().done;) await loop.turn();
         },
       ],
     ]),

@@ -25,7 +25,11 @@ function onTestFinished(cleanup: Action): void {
 /** Vitest passes a context where the others pass a function to call back. */
 function call(body: Body, running: Running, values?: unknown[]): unknown {
   if (!flavour.isVitest) return withCallback(body, shared, values ?? []);
-  return Reflect.apply(body, undefined, values ?? [{ expect, skip, onTestFinished, task: { name: running.names.at(-1) } }]);
+  return Reflect.apply(
+    body,
+    undefined,
+    values ?? [{ expect, skip, onTestFinished, task: { name: running.names.at(-1) } }],
+  );
 }
 
 function title(template: string, row: unknown, index: number): string {
@@ -34,13 +38,18 @@ function title(template: string, row: unknown, index: number): string {
     if (kind === "%" || kind === "#") return kind === "%" ? "%" : String(index);
     return values.length === 0 ? mark : kind === "p" ? inspect(values.shift()) : format(mark, values.shift());
   });
-  return filled.replace(/\$(\w+)/g, (mark, key) => (row && typeof row === "object" && key in row ? inspect(Reflect.get(row, key)) : mark));
+  return filled.replace(/\$(\w+)/g, (mark, key) =>
+    row && typeof row === "object" && key in row ? inspect(Reflect.get(row, key)) : mark,
+  );
 }
 
 function rowsOf(table: unknown[], cells: unknown[]): unknown[] {
   if (!("raw" in table)) return table;
-  const headings = String(table[0]).split("|").map((heading) => heading.trim());
-  const row = (_: unknown, index: number) => Object.fromEntries(headings.map((heading, column) => [heading, cells[index * headings.length + column]]));
+  const headings = String(table[0])
+    .split("|")
+    .map((heading) => heading.trim());
+  const row = (_: unknown, index: number) =>
+    Object.fromEntries(headings.map((heading, column) => [heading, cells[index * headings.length + column]]));
   return Array.from({ length: cells.length / headings.length }, row);
 }
 
@@ -51,8 +60,13 @@ function chain(declare: Declare, marks: Marks = {}): object {
     declare(typeof name === "function" ? name.name : String(name), { ...options, ...marks }, body, values);
     return shared;
   };
-  const each = (spreads: boolean) => (table: unknown[], ...cells: unknown[]) => (name: string, ...rest: unknown[]) =>
-    rowsOf(table, cells).forEach((row, index) => named(title(String(name), row, index), rest, spreads && Array.isArray(row) ? row : [row]));
+  const each =
+    (spreads: boolean) =>
+    (table: unknown[], ...cells: unknown[]) =>
+    (name: string, ...rest: unknown[]) =>
+      rowsOf(table, cells).forEach((row, index) =>
+        named(title(String(name), row, index), rest, spreads && Array.isArray(row) ? row : [row]),
+      );
   const more = (added: Marks) => chain(declare, { ...marks, ...added });
   const modifiers: Record<string, () => unknown> = {
     skip: () => more({ skip: true }),
@@ -68,7 +82,10 @@ function chain(declare: Declare, marks: Marks = {}): object {
     for: () => each(false),
   };
   const descriptors = Object.entries(modifiers).map(([name, get]) => [name, { get }]);
-  return Object.defineProperties((name: unknown, ...rest: unknown[]) => named(name, rest), Object.fromEntries(descriptors));
+  return Object.defineProperties(
+    (name: unknown, ...rest: unknown[]) => named(name, rest),
+    Object.fromEntries(descriptors),
+  );
 }
 
 const declareTest: Declare = (name, marks, body, values) => {
@@ -76,19 +93,26 @@ const declareTest: Declare = (name, marks, body, values) => {
   state.group.members.push({ ...marks, name, action });
 };
 const declareGroup: Declare = (name, marks, body, values = []) =>
-  void state.group.members.push(new Group({ ...marks, name, action: () => body && Reflect.apply(body, shared, values) }));
+  void state.group.members.push(
+    new Group({ ...marks, name, action: () => body && Reflect.apply(body, shared, values) }),
+  );
 
-const hook = (kind: Hook) => (...values: unknown[]) => {
-  const [group, body] = [state.group, values.find((value) => typeof value === "function") as Body];
-  group.hooks[kind].push(async (running) => {
-    const cleanup = await call(body, running);
-    if (!flavour.isVitest || typeof cleanup !== "function" || !kind.startsWith("before")) return;
-    (kind === "beforeEach" ? running.cleanups : group.hooks.afterAll).push(() => cleanup());
-  });
-};
+const hook =
+  (kind: Hook) =>
+  (...values: unknown[]) => {
+    const [group, body] = [state.group, values.find((value) => typeof value === "function") as Body];
+    group.hooks[kind].push(async (running) => {
+      const cleanup = await call(body, running);
+      if (!flavour.isVitest || typeof cleanup !== "function" || !kind.startsWith("before")) return;
+      (kind === "beforeEach" ? running.cleanups : group.hooks.afterAll).push(() => cleanup());
+    });
+  };
 
 /** Claims about types hold or fail in the compiler, which does not run here. */
-const anything: object = new Proxy(() => {}, { get: (_, key) => (key === "then" ? undefined : anything), apply: () => anything });
+const anything: object = new Proxy(() => {}, {
+  get: (_, key) => (key === "then" ? undefined : anything),
+  apply: () => anything,
+});
 
 const [test, describe] = [chain(declareTest), chain(declareGroup)];
 

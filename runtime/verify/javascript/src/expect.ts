@@ -22,7 +22,8 @@ let calls = 0;
 let wanted: ((calls: number) => boolean) | undefined;
 
 const plain = (value: unknown, message?: string) => (calls++, chai.expect(value, message));
-const extend = (matchers: object): unknown => Reflect.apply(Reflect.get(chai.expect, "extend"), chai.expect, [expect, matchers]);
+const extend = (matchers: object): unknown =>
+  Reflect.apply(Reflect.get(chai.expect, "extend"), chai.expect, [expect, matchers]);
 
 export const expect = Object.assign(plain, chai.expect, Reflect.get(globalThis, ASYMMETRIC_MATCHERS_OBJECT), {
   extend,

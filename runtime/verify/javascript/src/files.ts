@@ -11,7 +11,11 @@ import { system } from "./process.ts";
 const { posix } = nodePath;
 const resolve = (...steps: string[]): string => posix.resolve(system.directory, ...steps);
 
-export const path = { ...posix, resolve, relative: (from: string, to: string) => posix.relative(resolve(from), resolve(to)) };
+export const path = {
+  ...posix,
+  resolve,
+  relative: (from: string, to: string) => posix.relative(resolve(from), resolve(to)),
+};
 
 let root: typeof Fs | undefined;
 
@@ -25,7 +29,10 @@ export function kindOf(file: string): "file" | "folder" | undefined {
   return disk().statSync(file).isDirectory() ? "folder" : "file";
 }
 
-export const readText = (file: string): string => disk().readFileSync(file, "utf8").replace(/^\uFEFF/, "");
+export const readText = (file: string): string =>
+  disk()
+    .readFileSync(file, "utf8")
+    .replace(/^\uFEFF/, "");
 
 function rooted(holder: () => object, name: string): object {
   const cached = new Map<string | symbol, unknown>();

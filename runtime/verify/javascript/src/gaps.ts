@@ -20,9 +20,11 @@ export function lacking(what: string): () => never {
   };
 }
 
-/** A module that can be imported, and fails when it is used. */
-export function absentModule(name: string): object {
+/** A module that can be imported, and fails when more than its `constants` are used. */
+export function absentModule(name: string, constants: object = {}): object {
   const get = (_: object, key: string | symbol) =>
-    typeof key === "symbol" || key === "__esModule" || key === "then" ? undefined : lacking(`${name}.${key}`);
+    typeof key === "symbol" || key === "__esModule" || key === "then"
+      ? undefined
+      : (Reflect.get(constants, key) ?? lacking(`${name}.${key}`));
   return new Proxy({}, { get });
 }

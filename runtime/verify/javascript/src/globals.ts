@@ -1,6 +1,5 @@
 // Node's globals and built-in modules, as far as WASI allows them.
 
-import assert from "node:assert";
 import asyncHooks from "node:async_hooks";
 import buffer from "node:buffer";
 import crypto from "node:crypto";
@@ -13,16 +12,17 @@ import decoder from "node:string_decoder";
 import url from "node:url";
 import util from "node:util";
 
+import { assert } from "./assertions.ts";
 import { fs, path, promises } from "./files.ts";
 import { absentModule, lacking } from "./gaps.ts";
 import { newConsole, process } from "./process.ts";
 import { timerPromises, timers } from "./timers.ts";
 
 const ABSENT =
-  "child_process cluster constants dgram dns dns/promises domain http http2 https inspector net readline readline/promises repl sqlite stream/consumers stream/web tls v8 vm worker_threads zlib";
+  "child_process cluster constants dgram dns dns/promises domain http2 https inspector net readline readline/promises repl sqlite stream/consumers stream/web tls v8 vm worker_threads zlib";
 
-// Code under test must not be able to blunt an assertion.
-[assert, assert.strict].forEach((functions) => Object.freeze(functions));
+const METHODS =
+  "ACL BIND CHECKOUT CONNECT COPY DELETE GET HEAD LINK LOCK M-SEARCH MERGE MKACTIVITY MKCALENDAR MKCOL MOVE NOTIFY OPTIONS PATCH POST PROPFIND PROPPATCH PURGE PUT REBIND REPORT SEARCH SOURCE SUBSCRIBE TRACE UNBIND UNLINK UNLOCK UNSUBSCRIBE";
 
 export const builtIn: Record<string, unknown> = {
   ...Object.fromEntries(ABSENT.split(" ").map((name) => [name, absentModule(name)])),
@@ -35,7 +35,15 @@ export const builtIn: Record<string, unknown> = {
   events,
   fs,
   "fs/promises": promises,
-  os: { EOL: "\n", platform: () => "linux", tmpdir: () => "/tmp", homedir: () => "/tmp", release: () => "", cpus: () => [] },
+  http: absentModule("http", { METHODS: METHODS.split(" ") }),
+  os: {
+    EOL: "\n",
+    platform: () => "linux",
+    tmpdir: () => "/tmp",
+    homedir: () => "/tmp",
+    release: () => "",
+    cpus: () => [],
+  },
   path,
   "path/posix": path,
   perf_hooks: { performance },

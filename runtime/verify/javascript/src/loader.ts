@@ -19,19 +19,28 @@ const bodies = new Map<string, Body>();
 function compile(file: string, isEntry: boolean): Body {
   let code = readText(file).replace(/^#!/, "//");
   const isTyped = /\.[cm]?tsx?$/.test(file);
-  const isModule = /\.m[jt]s$/.test(file) || (!/\.c[jt]s$/.test(file) && /^\s*(import\s*[\w{*"']|export\s*[\s{*])/m.test(code));
+  const isModule =
+    /\.m[jt]s$/.test(file) || (!/\.c[jt]s$/.test(file) && /^\s*(import\s*[\w{*"']|export\s*[\s{*])/m.test(code));
   if (isTyped || isModule || /\bimport\(|\bjest\.mock\(/.test(code)) {
     const transforms: Transform[] = ["imports", "jest"];
     if (isTyped) transforms.push("typescript");
     if (file.endsWith("x")) transforms.push("jsx");
     // The transformer lifts Jest's mocks above the imports, and Vitest's need the same.
     code = code.replace(/^vi\.mock\(/gm, "jest.mock(");
-    code = transform(code, { transforms, filePath: file, disableESTransforms: true, jsxRuntime: "automatic", production: true }).code;
+    code = transform(code, {
+      transforms,
+      filePath: file,
+      disableESTransforms: true,
+      jsxRuntime: "automatic",
+      production: true,
+    }).code;
     code = code.replace(/(?<![\w"'`.])import\.meta\b/g, "__meta");
   }
   // The inner function lets a module declare these names itself.
   const wrapped = (prefix: string): Body =>
-    evaluate(`(function (exports, require, module, __filename, __dirname, __meta, jest) { return (${prefix}function () {${code}\n}).call(exports) })\n//# sourceURL=${file}`);
+    evaluate(
+      `(function (exports, require, module, __filename, __dirname, __meta, jest) { return (${prefix}function () {${code}\n}).call(exports) })\n//# sourceURL=${file}`,
+    );
   if (isModule) code = code.replace(/\b(const|let) require = /, "require = ");
   try {
     return wrapped("");
@@ -66,7 +75,8 @@ export class Loader {
   /** The module itself, whether or not it is mocked. */
   actual(specifier: string, file: string): unknown {
     const id = this.identify(specifier, file);
-    if (id === "module") return { createRequire: (from: unknown) => this.#requireFor(String(from).replace(/^file:\/\//, "")) };
+    if (id === "module")
+      return { createRequire: (from: unknown) => this.#requireFor(String(from).replace(/^file:\/\//, "")) };
     return id.startsWith("/") ? (this.modules.get(id) ?? this.#run(id, false).module).exports : builtIn[id];
   }
 
@@ -98,9 +108,14 @@ export class Loader {
       if (!isEntry) bodies.set(file, body);
       const dirname = path.dirname(file);
       // Its `exports` and `main` decide what loads, so a test has used it.
-      parents(dirname).filter(manifestIn).forEach((folder) => this.loaded.add(`${folder}/package.json`));
+      parents(dirname)
+        .filter(manifestIn)
+        .forEach((folder) => this.loaded.add(`${folder}/package.json`));
       const meta = { url: `file://${file}`, filename: file, dirname, env: globalThis.process.env };
-      return { module, result: body(module.exports, this.#requireFor(file), module, file, dirname, meta, this.framework("jest", file)) };
+      return {
+        module,
+        result: body(module.exports, this.#requireFor(file), module, file, dirname, meta, this.framework("jest", file)),
+      };
     } catch (error) {
       this.modules.delete(file);
       throw error;

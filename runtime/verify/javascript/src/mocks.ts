@@ -16,7 +16,11 @@ function stub(holder: object, name: string, value: unknown): void {
   Object.defineProperty(holder, name, { value, writable: true, configurable: true, enumerable: true });
 }
 
-const unstub = (): void => stubs.splice(0).reverse().forEach((restore) => restore());
+const unstub = (): void =>
+  stubs
+    .splice(0)
+    .reverse()
+    .forEach((restore) => restore());
 
 export const everyMock = {
   clearAllMocks: (): void => mocks.forEach((mock) => mock.mockClear()),
@@ -35,11 +39,12 @@ export function forgetMocks(): void {
 function automatic(value: unknown, depth = 0): unknown {
   if (depth > 3 || value === null || (typeof value !== "object" && typeof value !== "function")) return value;
   if (Array.isArray(value)) return [];
-  const members = (holder: object) => Object.fromEntries(Object.entries(holder).map(([key, member]) => [key, automatic(member, depth + 1)]));
+  const members = (holder: object) =>
+    Object.fromEntries(Object.entries(holder).map(([key, member]) => [key, automatic(member, depth + 1)]));
   const mock = Object.assign(typeof value === "function" ? fn() : {}, members(value));
   if (typeof value === "function") {
     const methods = Object.getOwnPropertyNames(value.prototype ?? {}).filter((name) => name !== "constructor");
-    methods.forEach((name) => Reflect.set(Reflect.get(mock, "prototype"), name, fn()));
+    methods.forEach((name) => Reflect.set(Reflect.get(mock, "prototype") as object, name, fn()));
   }
   return Object.assign(mock, Reflect.get(value, "__esModule") ? { __esModule: true } : {});
 }
@@ -57,7 +62,8 @@ export function mocking(loader: Loader, file: string, isVitest: boolean): object
     const id = identify(specifier);
     const manual = `${path.dirname(id)}/__mocks__/${path.basename(id)}`;
     const make = () => {
-      if (typeof factory !== "function") return id.startsWith("/") && kindOf(manual) ? actual(manual) : automatic(actual(specifier));
+      if (typeof factory !== "function")
+        return id.startsWith("/") && kindOf(manual) ? actual(manual) : automatic(actual(specifier));
       const made = factory(async () => actual(specifier));
       if (made instanceof Promise) throw new Gap("a mock with an asynchronous factory is not available here");
       return isVitest ? { __esModule: true, ...(made as object) } : made;

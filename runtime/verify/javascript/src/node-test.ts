@@ -1,8 +1,8 @@
 // `node:test`.
 
-import assert from "node:assert";
 import { mock } from "node:test";
 
+import { assert } from "./assertions.ts";
 import { clock } from "./clock.ts";
 import { Group, type Hook, Running, type Test, state, withCallback } from "./tree.ts";
 
@@ -67,14 +67,19 @@ async function perform(running: Running, body?: Body, planned?: number): Promise
     name: running.names.at(-1),
     fullName: running.names.join(" > "),
     signal: new AbortController().signal,
-    assert: Object.fromEntries(Object.entries(assert).filter(([name]) => /^[a-z]/.test(name)).map(counting)),
+    assert: Object.fromEntries(
+      Object.entries(assert)
+        .filter(([name]) => /^[a-z]/.test(name))
+        .map(counting),
+    ),
     mock: mocks,
     test: subtest,
     plan: (count: number) => void (planned = count),
     skip: () => void (running.skipped = true),
     todo: () => void (running.skipped = true),
     diagnostic() {},
-    before: (hook: Body) => void running.pending.push((queue = queue.then(async () => void (await withCallback(hook, context, [context]))))),
+    before: (hook: Body) =>
+      void running.pending.push((queue = queue.then(async () => void (await withCallback(hook, context, [context]))))),
     after: (hook: Body) => void running.cleanups.push(() => withCallback(hook, context, [context])),
     beforeEach: (hook: Body) => void each.beforeEach.push(hook),
     afterEach: (hook: Body) => void each.afterEach.push(hook),
@@ -93,7 +98,10 @@ async function perform(running: Running, body?: Body, planned?: number): Promise
 }
 
 function declarer(declare: (test: ReturnType<typeof parse>, values: unknown[]) => unknown) {
-  const marked = (more: Options) => async (...values: unknown[]) => void (await declare(parse(values, more), [...values, more]));
+  const marked =
+    (more: Options) =>
+    async (...values: unknown[]) =>
+      void (await declare(parse(values, more), [...values, more]));
   // Without --test-only, Node runs every test.
   return Object.assign(marked({}), { only: marked({}), skip: marked({ skip: true }), todo: marked({ todo: true }) });
 }
@@ -108,7 +116,9 @@ const describe = declarer(({ name, skip, body }) => {
   return state.running ? action() : state.group.members.push(new Group({ name, skip, action }));
 });
 const hook = (kind: Hook) => (body: Body) =>
-  void state.group.hooks[kind].push((running) => withCallback(body, undefined, [{ name: running.names.at(-1), mock: mocks }]));
+  void state.group.hooks[kind].push((running) =>
+    withCallback(body, undefined, [{ name: running.names.at(-1), mock: mocks }]),
+  );
 
 export const nodeTest = Object.assign(test, {
   test,

@@ -64,8 +64,12 @@ export const process = Object.assign(new EventEmitter(), {
 });
 
 export function newConsole(): object {
-  const to = (descriptor: 1 | 2) => (...values: unknown[]) => system.write(descriptor, `${format(...values)}\n`);
-  const named = (names: string, make: () => unknown) => Object.fromEntries(names.split(" ").map((name) => [name, make()]));
+  const to =
+    (descriptor: 1 | 2) =>
+    (...values: unknown[]) =>
+      system.write(descriptor, `${format(...values)}\n`);
+  const named = (names: string, make: () => unknown) =>
+    Object.fromEntries(names.split(" ").map((name) => [name, make()]));
   return {
     ...named("log info debug table group", () => to(1)),
     ...named("error warn trace", () => to(2)),

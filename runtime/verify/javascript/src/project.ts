@@ -42,10 +42,21 @@ function walk(folder: string): string[] {
 
 function readSettings(file: string): Settings {
   const loader = new Loader();
-  const helpers = { defineConfig: (given: unknown) => given, defineProject: (given: unknown) => given, configDefaults: { exclude: [] } };
+  const helpers = {
+    defineConfig: (given: unknown) => given,
+    defineProject: (given: unknown) => given,
+    configDefaults: { exclude: [] },
+  };
   // Plugins and presets are not followed, so they need not load.
-  const plugin = new Proxy(() => ({}), { get: (_, key) => (key === "__esModule" ? undefined : Reflect.get(absentModule("a plugin"), key)) });
-  loader.framework = (name) => (/^vite(st\/config)?$/.test(name) ? helpers : /plugin|^vite-/.test(name) && !name.startsWith(".") ? plugin : undefined);
+  const plugin = new Proxy(() => ({}), {
+    get: (_, key) => (key === "__esModule" ? undefined : Reflect.get(absentModule("a plugin"), key)),
+  });
+  loader.framework = (name) =>
+    /^vite(st\/config)?$/.test(name)
+      ? helpers
+      : /plugin|^vite-/.test(name) && !name.startsWith(".")
+        ? plugin
+        : undefined;
   const loaded = loader.actual(`${ROOT}/${file}`, `${ROOT}/package.json`) as { default?: unknown };
   const settings = loaded.default ?? loaded;
   return typeof settings === "function" ? settings({ mode: "test" }) : settings;
@@ -61,7 +72,8 @@ function addAliases(settings: Settings): void {
   }
   if (!kindOf(`${ROOT}/tsconfig.json`)) return;
   // It may have comments and trailing commas, as JavaScript may.
-  const { baseUrl = ".", paths = {} } = new Function(`return (${readText(`${ROOT}/tsconfig.json`)}\n)`)().compilerOptions ?? {};
+  const { baseUrl = ".", paths = {} } =
+    new Function(`return (${readText(`${ROOT}/tsconfig.json`)}\n)`)().compilerOptions ?? {};
   for (const [pattern, targets] of Object.entries<string[]>(paths)) {
     const from = new RegExp(`^${literal(pattern).replace("*", "(.*)")}$`);
     targets.forEach((target) => aliases.push([from, path.resolve(ROOT, baseUrl, target.replace("*", "$1"))]));
@@ -71,7 +83,9 @@ function addAliases(settings: Settings): void {
 export function readProject(): Project {
   const all = walk("").sort();
   const manifest = manifestIn(ROOT);
-  const configuration = ["vitest", "jest", "vite"].map((tool) => all.find((file) => file.startsWith(`${tool}.config.`))).find(Boolean);
+  const configuration = ["vitest", "jest", "vite"]
+    .map((tool) => all.find((file) => file.startsWith(`${tool}.config.`)))
+    .find(Boolean);
   const mentions = (tool: string) => JSON.stringify([manifest, configuration]).includes(tool);
   const given = configuration ? readSettings(configuration) : ((manifest?.jest ?? {}) as Settings);
   const settings = { ...given, ...given.test };
@@ -81,7 +95,9 @@ export function readProject(): Project {
   return {
     isVitest: mentions("vitest"),
     files: all.filter((file) => CODE.test(file) && isTest(file) && !NEVER.test(file)),
-    setupFiles: setupFiles.map((file) => file.replace("<rootDir>", ROOT)).map((file) => (kindOf(path.resolve(ROOT, file)) ? path.resolve(ROOT, file) : file)),
+    setupFiles: setupFiles
+      .map((file) => file.replace("<rootDir>", ROOT))
+      .map((file) => (kindOf(path.resolve(ROOT, file)) ? path.resolve(ROOT, file) : file)),
     settings,
   };
 }

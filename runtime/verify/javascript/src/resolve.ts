@@ -34,7 +34,9 @@ export function parents(folder: string): string[] {
 function asFile(base: string): string | undefined {
   // TypeScript imports a source file under the name of its output.
   const source = base.replace(/\.([cm]?)js(x?)$/, ".$1ts$2");
-  const file = [...ENDINGS.map((ending) => base + ending), source, `${source}x`].find((file) => kindOf(file) === "file");
+  const file = [...ENDINGS.map((ending) => base + ending), source, `${source}x`].find(
+    (file) => kindOf(file) === "file",
+  );
   if (file || kindOf(base) !== "folder") return file;
   const main = manifestIn(base)?.main;
   const entry = main && path.resolve(base, main) !== path.resolve(base) && asFile(path.join(base, main));
@@ -74,7 +76,9 @@ export function resolve(specifier: string, folder: string): string {
   const file = names.map((name) => search(name.replace(/^file:\/\//, ""), folder)).find(Boolean);
   if (!file) {
     const isTheProjects = /^[./#]/.test(names[0]) && folder.startsWith("/work");
-    throw Object.assign(new (isTheProjects ? Error : Gap)(`Cannot find module '${specifier}'`), { code: "MODULE_NOT_FOUND" });
+    throw Object.assign(new (isTheProjects ? Error : Gap)(`Cannot find module '${specifier}'`), {
+      code: "MODULE_NOT_FOUND",
+    });
   }
   found.set(key, disk().realpathSync(file));
   return resolve(specifier, folder);

@@ -31,7 +31,13 @@ function unindent(text: string): string {
 
 function compare(value: unknown, expected: string | undefined) {
   const shown = (printBasicPrototype: boolean) =>
-    format(value, { escapeRegex: true, escapeString: printBasicPrototype, printFunctionName: false, printBasicPrototype, plugins: [plugins.AsymmetricMatcher] })
+    format(value, {
+      escapeRegex: true,
+      escapeString: printBasicPrototype,
+      printFunctionName: false,
+      printBasicPrototype,
+      plugins: [plugins.AsymmetricMatcher],
+    })
       .replace(/\r\n?/g, "\n")
       .trim();
   // Jest wrote `Object {` before its version 29.
@@ -57,5 +63,6 @@ export const snapshotMatchers = {
   toMatchSnapshot: (value: unknown, hint?: string) => compare(value, lookUp(hint)),
   toMatchInlineSnapshot: (value: unknown, text?: string) => compare(value, text && unindent(text)),
   toThrowErrorMatchingSnapshot: (action: unknown, hint?: string) => compare(thrownBy(action), lookUp(hint)),
-  toThrowErrorMatchingInlineSnapshot: (action: unknown, text?: string) => compare(thrownBy(action), text && unindent(text)),
+  toThrowErrorMatchingInlineSnapshot: (action: unknown, text?: string) =>
+    compare(thrownBy(action), text && unindent(text)),
 };

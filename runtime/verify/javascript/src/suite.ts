@@ -39,13 +39,17 @@ class Journal {
 
   write(event: string, fields: object = {}): void {
     // Without a prototype, no `toJSON` of a test's making applies.
-    disk().writeSync(this.#descriptor, `${this.#plan.nonce}{"${event}":${stringify({ __proto__: null, ...fields })}}\n`);
+    disk().writeSync(
+      this.#descriptor,
+      `${this.#plan.nonce}{"${event}":${stringify({ __proto__: null, ...fields })}}\n`,
+    );
   }
 
   result(id: string, errors: unknown[], skipped: boolean, more: object): string {
     const gap = errors.map((error) => explain(error)).find(Boolean);
     const outcome = skipped ? "skipped" : gap ? "unsupported" : errors.length > 0 ? "failed" : "passed";
-    const output = gap ?? (outcome === "failed" ? `${errors.slice(0, 3).map(describeError).join("\n")}\n${this.printed}` : "");
+    const output =
+      gap ?? (outcome === "failed" ? `${errors.slice(0, 3).map(describeError).join("\n")}\n${this.printed}` : "");
     this.write("result", { id, outcome, output: output.slice(0, MAX_OUTPUT).toWellFormed(), ...more });
     return outcome;
   }
@@ -68,7 +72,13 @@ class FileRun {
   readonly #journal: Journal;
 
   constructor(file: string, plan: Plan, project: Project, journal: Journal) {
-    [this.#file, this.#plan, this.#project, this.#journal, this.#done] = [file, plan, project, journal, new Set(plan.done)];
+    [this.#file, this.#plan, this.#project, this.#journal, this.#done] = [
+      file,
+      plan,
+      project,
+      journal,
+      new Set(plan.done),
+    ];
   }
 
   async run(): Promise<void> {
@@ -127,7 +137,9 @@ class FileRun {
   #wants(id: string): boolean {
     const { only, arguments: given } = this.#plan;
     const pattern = given.includes("-t") ? given[given.indexOf("-t") + 1] : "";
-    return !this.#done.has(id) && (!only || only.includes(id) || only.includes(this.#file)) && new RegExp(pattern).test(id);
+    return (
+      !this.#done.has(id) && (!only || only.includes(id) || only.includes(this.#file)) && new RegExp(pattern).test(id)
+    );
   }
 
   async #group(groups: Group[], needsOnly: boolean, inherited: unknown[], file: Running): Promise<void> {
@@ -136,8 +148,10 @@ class FileRun {
     for (const hook of isSkipped ? [] : group.hooks.beforeAll) await setUp.attempt(hook);
     const errors = [...inherited, ...setUp.errors];
     for (const member of group.members) {
-      if (member instanceof Group) await this.#group([...groups, member], needsOnly && (!member.test.only || member.hasOnly()), errors, file);
-      else await this.#test({ ...member, skip: member.skip || isSkipped || (needsOnly && !member.only) }, groups, errors);
+      if (member instanceof Group)
+        await this.#group([...groups, member], needsOnly && (!member.test.only || member.hasOnly()), errors, file);
+      else
+        await this.#test({ ...member, skip: member.skip || isSkipped || (needsOnly && !member.only) }, groups, errors);
     }
     for (const hook of isSkipped ? [] : group.hooks.afterAll) await file.attempt(hook);
   }
@@ -193,7 +207,11 @@ export async function runSuite(planFile: string): Promise<number> {
   const filters = plan.arguments.filter((word, index) => word !== "-t" && plan.arguments[index - 1] !== "-t");
   for (const file of project.files) {
     const isWanted = !plan.only || plan.only.some((id) => id.split("::")[0] === file);
-    if (isWanted && !plan.done.includes(file) && (filters.length === 0 || filters.some((part) => file.includes(part)))) {
+    if (
+      isWanted &&
+      !plan.done.includes(file) &&
+      (filters.length === 0 || filters.some((part) => file.includes(part)))
+    ) {
       await new FileRun(file, plan, project, journal).run();
     }
   }

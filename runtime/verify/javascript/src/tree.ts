@@ -29,7 +29,9 @@ export class Group {
   }
 
   hasOnly(): boolean {
-    return this.members.some((member) => (member instanceof Group ? member.test.only || member.hasOnly() : member.only));
+    return this.members.some((member) =>
+      member instanceof Group ? member.test.only || member.hasOnly() : member.only,
+    );
   }
 }
 
@@ -99,7 +101,9 @@ export function withCallback(body: (...values: never[]) => unknown, self: unknow
 
 /** The project's files in an error's stack, innermost first. */
 export function framesOf(error: unknown): string[] {
-  return [...(error instanceof Error ? String(error.stack) : "").matchAll(/@(\/(?:work|script)\/.*)/g)].map((frame) => frame[1]);
+  return [...(error instanceof Error ? String(error.stack) : "").matchAll(/@(\/(?:work|script)\/.*)/g)].map(
+    (frame) => frame[1],
+  );
 }
 
 export function describeError(error: unknown): string {
