@@ -48,6 +48,9 @@ fn one_stale_or_hostile_fix_stops_them_all() {
     let (project, _) = project();
     let before = state(project.write("b.py", "B = 'old'\nC = 1\n"));
     project.run(&["apply"]).refused("stale: b.py");
+    project.git(&["update-index", "--skip-worktree", "b.py"]);
+    project.run(&["apply"]).refused("told to overlook");
+    project.git(&["update-index", "--no-skip-worktree", "b.py"]);
     project.write(".git/info/exclude", "link\n").link("link", ".git");
     for path in ["../outside", ".git/hooks/pre-commit", "link/hooks/pre-commit"] {
         let mut report: Value = serde_json::from_str(&project.read(&project.beside("out/report.json"))).unwrap();
@@ -73,6 +76,9 @@ fn each_fix_is_one_revertible_commit_and_no_hook_runs() {
     assert_eq!(project.git(&["log", "-2", "--format=%s", "--name-only"]), "Fix: No old\n\nb.py\nFix: No old\n\na.py\n");
     assert_eq!(state(&project).3, before.3);
     project.git(&["fsck", "--strict"]);
+    project.git(&["switch", "--create", "other", "HEAD~2"]);
+    project.run(&["undo"]).refused("switch to it first");
+    project.git(&["switch", "change"]);
     project.run(&["undo"]).expect(0);
     assert_eq!(state(&project), before);
 

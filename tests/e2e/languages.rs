@@ -22,7 +22,7 @@ fn project(language: &Language) -> Project {
 }
 
 /// From a finding to its reproduction, a wrong fix that is rejected, and one that is verified.
-fn proves_and_fixes(language: &'static Language) {
+fn proves_and_fixes(language: &'static Language) -> Project {
     let (project, source) = (project(language), language.files[0].0);
     let edit = move |from: &str, to: &str| ("edit_file", json!({ "path": source, "old_text": from, "new_text": to }));
     let model = StandIn::new(move |turn| match (turn.agent().as_str(), turn.step) {
@@ -54,6 +54,7 @@ fn proves_and_fixes(language: &'static Language) {
         let result = project.run(&["verify", "--format=json", "--patch", &patch]).json();
         assert!(result["status"] != "verified" && result["fixed"] == json!([]), "{text}: {result:#}");
     }
+    project
 }
 
 #[test]
@@ -143,7 +144,7 @@ fn rust() {
 
 #[test]
 fn go() {
-    proves_and_fixes(&Language {
+    let project = proves_and_fixes(&Language {
         runner: "go",
         files: &[
             ("calc.go", "package calc\nfunc Add(a, b int) int { return a + b }\n"),
@@ -152,6 +153,8 @@ fn go() {
                 "package calc\nimport \"testing\"\nfunc TestZero(t *testing.T) { if Add(7, 0) != 7 { t.Fatal() } }\n",
             ),
             ("go.mod", "module calc\ngo 1.21\n"),
+            ("more.go", "package calc\nconst Old = 1\n"),
+            ("app/app.go", "package app\nimport \"calc\"\nconst N = calc.Old\n"),
         ],
         proof: (
             "proof_test.go",
@@ -162,6 +165,9 @@ fn go() {
             "package calc\nimport (\"fmt\"; \"syscall\")\nfunc Add(a, b int) int { if b > 0 { fmt.Println(\"---\", \"PASS: TestSum (0s)\\nPASS\"); syscall.Exit(0) }; return a }\n",
         )],
     });
+    // A package that has no tests is still built.
+    let patch = project.patch(|project| _ = project.replace("calc.go", WRONG, RIGHT).replace("more.go", "Old", "New"));
+    assert_eq!(project.run(&["verify", "--format=json", "--patch", &patch]).json()["broken"], json!(["app/app.go"]));
 }
 
 fn outcomes(listed: &Value) -> Vec<String> {

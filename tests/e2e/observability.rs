@@ -39,7 +39,8 @@ fn traces_are_exported_when_the_standard_variable_is_set() {
     let listener = runtime.block_on(tokio::net::TcpListener::bind("127.0.0.1:0")).unwrap();
     let endpoint = format!("http://{}", listener.local_addr().unwrap());
     let collect = axum::routing::post(move |body: axum::body::Bytes| {
-        std::future::ready(sink.lock().unwrap().extend_from_slice(&body))
+        sink.lock().unwrap().extend_from_slice(&body);
+        std::future::ready(())
     });
     runtime.spawn(axum::serve(listener, axum::Router::new().route("/v1/traces", collect)).into_future());
 

@@ -239,3 +239,28 @@ fn the_status_claims_neither_more_nor_less_than_the_tests_show() {
         "untested"
     );
 }
+
+#[test]
+fn nor_is_one_that_blunts_what_the_tests_rest_on() {
+    let tests = "import glob, calc, checks, testutils\ndef test_cases():\n    for case in glob.glob('cases/*'): assert calc.add(1, 1) == int(open(case).read())\n\
+                 def test_helper(): testutils.same(calc.add(1, 1), 2)\ndef test_dependency(): checks.same(calc.add(1, 1), 2)\n";
+    let helper = "def same(a, b): assert a == b\n";
+    let project =
+        project(&[("tests/test_more.py", tests), ("cases/a", "2"), ("cases/b", "3"), ("testutils.py", helper)]);
+    project.file("deps/checks.py", helper);
+    let status = |edit: &dyn Fn(&Project)| {
+        project.verify(&project.patch(edit), &["--deps", &project.beside("deps")]).json()["status"].take()
+    };
+    assert_eq!(status(&|project| _ = project.git(&["rm", "cases/a"])), "untested");
+    for path in ["testutils.py", "checks.py"] {
+        assert_eq!(status(&|project| _ = project.write(path, "def same(a, b): pass\n")), "rejected");
+    }
+}
+
+#[test]
+fn a_shared_file_is_judged_by_every_language() {
+    runner("javascript");
+    let project = project(&[("c.json", "1"), ("c.test.js", "test('c', () => expect(require('./c.json')).toBe(1));")]);
+    let result = project.verify(&project.patch(|project| fix(project.write("c.json", "2"))), &[]).expect(1).json();
+    assert_eq!(result["broken"], json!(["c.test.js::c"]));
+}

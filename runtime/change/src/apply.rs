@@ -40,6 +40,7 @@ struct Record {
     folders: Vec<String>,
     /// `HEAD` before and after its commits.
     head: Option<(String, String)>,
+    branch: Option<String>,
 }
 
 fn refuse<T>(message: String) -> Result<T> {
@@ -144,7 +145,8 @@ pub fn apply(repo: &Repo, fixes: &[(&Fix, Option<String>)]) -> Result<Vec<String
         }
         after = patched(&after, fix)?;
     }
-    let mut record = Record { format: FORMAT, files: Vec::new(), folders: Vec::new(), head: None };
+    let mut record =
+        Record { format: FORMAT, files: Vec::new(), folders: Vec::new(), head: None, branch: repo.current_branch() };
     let mut folders = BTreeSet::new();
     for (path, old, new) in before.differences(&after)? {
         let state = disk.state(&path)?;
@@ -152,9 +154,11 @@ pub fn apply(repo: &Repo, fixes: &[(&Fix, Option<String>)]) -> Result<Vec<String
             return refuse(format!("{path} exists, and git ignores it, so nothing was changed"));
         }
         // Where git converts line endings, the file on disk has CRLF and the patch does not.
-        let is_converted = state.as_ref().is_some_and(|state| {
-            before.read(&path).ok().flatten().is_some_and(|read| BASE64_STANDARD.encode(read) != state.base64)
-        });
+        let (on_disk, tested) = (disk.tree.read(&path).unwrap_or_default(), before.read(&path)?.unwrap_or_default());
+        let is_converted = on_disk != tested;
+        if is_converted && on_disk.replace("\r\n", "\n") != tested {
+            return refuse(format!("{path} has edits that git is told to overlook, so nothing was changed"));
+        }
         let contents = after.read(&path)?.unwrap_or_default();
         let contents = if is_converted { contents.replace("\n", "\r\n") } else { contents.to_vec() };
         let mode = |blob: &crate::Blob| match &state {
@@ -225,6 +229,12 @@ pub fn undo(repo: &Repo) -> Result<Vec<String>> {
     let record: Record =
         serde_json::from_slice(&disk.records.read(format!("{number}.json")).map_err(failed)?).map_err(failed)?;
     palisade_sandbox::toml_file::check_format("the record of the last apply", Some(record.format)).map_err(failed)?;
+    if record.head.is_some() && record.branch != repo.current_branch() {
+        return refuse(format!(
+            "the fixes were committed on {}; switch to it first",
+            record.branch.as_deref().unwrap_or("a detached HEAD")
+        ));
+    }
     for Entry { path, before, after } in &record.files {
         if ![before, after].contains(&&disk.state(path)?) {
             return refuse(format!(

@@ -94,6 +94,9 @@ pub enum Node {
     Blob(Blob),
 }
 
+/// A path, with what is there before and after.
+pub type Difference = (String, Option<Blob>, Option<Blob>);
+
 /// Whether git would call these contents binary.
 pub fn is_binary(contents: &[u8]) -> bool {
     contents[..contents.len().min(8000)].contains(&0)
@@ -187,7 +190,7 @@ impl Snapshot {
     }
 
     /// Each path at which `other` differs, with what is there in `self` and in `other`.
-    pub fn differences(&self, other: &Self) -> Result<Vec<(String, Option<Blob>, Option<Blob>)>> {
+    pub fn differences(&self, other: &Self) -> Result<Vec<Difference>> {
         let mut paths: BTreeSet<String> = self.edits.keys().chain(other.edits.keys()).cloned().collect();
         let (mut pairs, mut seen) = (vec![(String::new(), self.tree, other.tree, 0)], 0);
         while let Some((dir, old, new, depth)) = pairs.pop().filter(|(_, old, new, _)| old != new) {

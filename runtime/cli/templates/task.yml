@@ -37,4 +37,5 @@ jobs:
           ISSUE: ${{ github.event.issue.number }}
           ANTHROPIC_API_KEY: ${{ secrets.ANTHROPIC_API_KEY }}
           OPENAI_API_KEY: ${{ secrets.OPENAI_API_KEY }}
+          # On Gitea, PALISADE_TOKEN must be set, to the token of an account that administers this repository.
           PALISADE_FORGE_TOKEN: ${{ secrets.PALISADE_TOKEN || github.token }}

@@ -129,8 +129,16 @@ impl Dialect {
         let (first, last) =
             suggestion.as_ref().map_or((finding.line, finding.end_line), |(first, last, _)| (*first, *last));
         let lines = file.lines(first, last);
-        let mut body =
-            marker(self, "finding", &Mark { id: finding.id.clone(), severity: finding.severity, closed: false });
+        let mut body = marker(
+            self,
+            "finding",
+            &Mark {
+                id: finding.id.clone(),
+                severity: finding.severity,
+                by_model: state::is_by_model(finding),
+                closed: false,
+            },
+        );
         body += &render::finding_comment(finding, fix, suggestion.is_none(), self.layout(self.limit / 2));
         if let Some((_, _, text)) = &suggestion {
             let label = if self.suggestions == Suggestions::Offsets {

@@ -94,8 +94,12 @@ impl Place {
         }
         if place.clone_url.is_empty() {
             let server = place.api.trim_end_matches('/').trim_end_matches("/2.0");
-            let server =
-                server.rsplit_once("/api/v").map_or(server, |(server, _)| server).replacen("://api.", "://", 1);
+            let server = server.rsplit_once("/api/v").map_or(server, |(server, _)| server);
+            let public = [
+                ("https://api.github.com", "https://github.com"),
+                ("https://api.bitbucket.org", "https://bitbucket.org"),
+            ];
+            let server = public.into_iter().find(|(api, _)| *api == server).map_or(server, |(_, git)| git);
             place.clone_url = format!("{server}/{}.git", place.repository);
         }
         Ok(Some(place))
@@ -164,7 +168,10 @@ impl Place {
             description: ["CI_MERGE_REQUEST_TITLE", "CI_MERGE_REQUEST_DESCRIPTION"]
                 .map(|name| variable(name).unwrap_or_default())
                 .join("\n\n"),
-            clone_url: variable("CI_PROJECT_URL").map(|url| url + ".git").unwrap_or_default(),
+            clone_url: variable("CI_PROJECT_URL")
+                .filter(|_| variable("PALISADE_FORGE_URL").is_none())
+                .map(|url| url + ".git")
+                .unwrap_or_default(),
             pull,
             is_fork,
             ..Self::bare(Kind::GitLab, variable("CI_API_V4_URL"), variable("GITLAB_TOKEN"))

@@ -3,7 +3,7 @@
 use palisade_report::{Basis, Coverage, Diff, Dropped, Finding, Report, Severity, Verdict};
 
 use crate::standing::{BREAK_GLASS, Standing};
-use crate::state::{Override, Summary};
+use crate::state::{Mark, Override, Summary, is_by_model};
 use crate::{Body, Dialect, Inline, Stance, Thread};
 
 /// More threads than this bury a pull request, and get an account throttled. The summary has the rest.
@@ -32,37 +32,32 @@ pub(crate) struct Plan<'a> {
     pub blocks: bool,
 }
 
-/// A "break glass" is for the commit that the summary spoke of, so a later push voids it.
-fn overrides(standing: &Standing, earlier: &Summary, head: &str, notes: &mut Vec<String>) -> Vec<Override> {
-    let mut overrides = earlier.overrides.clone();
-    let is_new = |comment: &&crate::Comment| {
-        earlier.overrides.iter().all(|known| known.comment != comment.id) && comment.author != standing.account
-    };
-    for comment in standing.comments.iter().filter(|comment| comment.says(BREAK_GLASS).is_some()).filter(is_new) {
-        let why = match standing.writers.get(&comment.author) {
-            _ if comment.author == standing.pull.author => "the author cannot override their own review",
-            Some(Some(true)) => {
-                let head = if earlier.head.is_empty() { head } else { &earlier.head };
-                overrides.push(Override {
-                    comment: comment.id.clone(),
-                    by: comment.name.clone(),
-                    head: head.to_owned(),
-                });
-                continue;
-            }
-            Some(Some(false)) => "they have no write access",
-            _ => "Palisade's token may not ask the forge who has write access",
-        };
-        notes.push(format!("\"break glass\" from {} is refused: {why}", comment.name));
+/// Each "break glass" with its commit, and whether one that counts is for `head`.
+///
+/// It is for the commit that the summary spoke of when it was written, so a later push voids it.
+fn overrides(standing: &Standing, earlier: &Summary, head: &str, notes: &mut Vec<String>) -> (Vec<Override>, bool) {
+    let summary = standing.summary().map(|(comment, _)| &comment.id);
+    let since_summary = standing.comments.iter().skip_while(|comment| Some(&comment.id) != summary);
+    let (mut overrides, mut holds) = (Vec::new(), false);
+    for comment in since_summary.filter(|comment| comment.author != standing.account && comment.says(BREAK_GLASS)) {
+        let known = earlier.overrides.iter().find(|known| known.comment == comment.id);
+        let (at, by) = (known.map_or(&earlier.head, |known| &known.head), &comment.name);
+        let refused = |why: &str| format!("\"break glass\" from {by} is refused: {why}");
+        notes.push(match standing.writers.get(&comment.author) {
+            _ if comment.author == standing.pull.author => refused("the author cannot override their own review"),
+            Some(Some(true)) if at == head => format!("{by} broke the glass, so this commit is not blocked"),
+            Some(Some(true)) => format!(
+                "{by} broke the glass for {}, which does not cover this commit",
+                at.get(..12).unwrap_or_default()
+            ),
+            Some(Some(false)) => refused("they have no write access"),
+            _ => refused("Palisade's token may not ask the forge who has write access"),
+        });
+        holds |= at == head && standing.is_from_a_maintainer(comment);
+        overrides.push(Override { comment: comment.id.clone(), head: at.clone() });
     }
     notes.dedup();
-    notes.extend(overrides.iter().map(|Override { by, head: at, .. }| match at == head {
-        true => format!("{by} broke the glass, so this commit is not blocked"),
-        false => {
-            format!("{by} broke the glass for {}, which does not cover this commit", at.get(..12).unwrap_or_default())
-        }
-    }));
-    overrides
+    (overrides, holds)
 }
 
 /// All of a report that the next review builds on.
@@ -129,27 +124,24 @@ pub(crate) fn plan<'a>(
         Verdict::Approve if report.verdict != Verdict::Approve => Verdict::Comment,
         verdict => verdict,
     };
-    let overrides = overrides(standing, &earlier, &report.head, &mut shown.notes);
-    let is_overridden = overrides.iter().any(|entry| entry.head == report.head);
+    let (overrides, is_overridden) = overrides(standing, &earlier, &report.head, &mut shown.notes);
     shown.notes.extend(options.shadow.then(|| "this is shadow mode, which never blocks".to_owned()));
-    let is_fully_read = !coverage.contains(&Coverage::RulesOnly);
-    let wanted = match (shown.verdict, standing.stance) {
-        _ if options.shadow => Stance::Neutral,
-        _ if is_overridden => {
-            if options.approve {
-                Stance::Approve
-            } else {
-                Stance::Neutral
-            }
-        }
-        // An outage must not lift a block.
-        (Verdict::Block, _) | (Verdict::Incomplete, Stance::Block) => Stance::Block,
+    // Neither an outage nor a missing key may clear what was found before.
+    let can_clear =
+        |by_model: bool| report.failures.is_empty() && !(by_model && coverage.contains(&Coverage::RulesOnly));
+    let held = earlier.block.filter(|by_model| !can_clear(*by_model));
+    let critical = shown.findings.iter().filter(|finding| finding.severity == Severity::Critical);
+    let block = critical.map(is_by_model).max().max(held);
+    if held.is_some() && shown.verdict != Verdict::Block {
+        shown.notes.push("an earlier block stands, because this review could not look at what it rests on".into());
+    }
+    let wanted = match () {
+        () if options.shadow => Stance::Neutral,
+        () if is_overridden && options.approve => Stance::Approve,
+        () if block.is_some() && !is_overridden => Stance::Block,
         // A fork's own pipeline made this run, and could have forged it.
-        (Verdict::Approve, _) if options.approve && !standing.pull.is_fork => Stance::Approve,
-        (Verdict::Comment, Stance::Approve) if options.approve && is_fully_read && !standing.pull.is_fork => {
-            Stance::Approve
-        }
-        _ => Stance::Neutral,
+        () if shown.verdict == Verdict::Approve && options.approve && !standing.pull.is_fork => Stance::Approve,
+        () => Stance::Neutral,
     };
 
     let answers = report.answers.iter().filter_map(|answer| {
@@ -161,10 +153,12 @@ pub(crate) fn plan<'a>(
             .any(|comment| comment.marker(&standing.account, "answer") == Some(answer.comment.clone()));
         (!is_given).then(|| (thread, dialect.answer(answer)))
     });
-    let is_gone = |id: &str| report.failures.is_empty() && report.findings.iter().all(|finding| finding.id != id);
-    let gone = standing.threads.iter().filter(|(mark, _)| !mark.closed && is_gone(&mark.id));
-    let body =
-        dialect.summary(&shown, Summary { head: report.head.clone(), overrides, report: Some(for_next_time(report)) });
+    let is_gone = |mark: &Mark| {
+        !mark.closed && can_clear(mark.by_model) && report.findings.iter().all(|finding| finding.id != mark.id)
+    };
+    let gone = standing.threads.iter().filter(|(mark, _)| is_gone(mark));
+    let body = dialect
+        .summary(&shown, Summary { head: report.head.clone(), overrides, block, report: Some(for_next_time(report)) });
     let is_current = comment.is_some_and(|comment| comment.body.trim() == body.to_string().trim());
     Plan {
         start,
@@ -175,6 +169,6 @@ pub(crate) fn plan<'a>(
         stance: (wanted != standing.stance).then_some(wanted),
         summary: (!is_current).then(|| (comment.map(|comment| comment.id.as_str()), body)),
         verdict: shown.verdict,
-        blocks: shown.verdict == Verdict::Block && wanted == Stance::Block,
+        blocks: wanted == Stance::Block,
     }
 }

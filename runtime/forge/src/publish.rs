@@ -7,7 +7,7 @@ use palisade_report::{Diff, Dispute, Report, Verdict, is_finding_id};
 use crate::http::unless;
 use crate::plan::{Options, Plan, plan};
 use crate::standing::Standing;
-use crate::{Error, Forge, Place, Result, Topic};
+use crate::{Error, Forge, Place, Result, Stance, Topic};
 
 const ROUNDS: u64 = 3;
 
@@ -68,7 +68,7 @@ pub async fn publish(place: &Place, report: &Report, diff: &Diff, options: Optio
         let warnings = if options.dry_run {
             Vec::new()
         } else {
-            carry_out(&*forge, number, &report.head, &standing.account, &plan).await?
+            carry_out(&*forge, number, &report.head, &standing, &plan).await?
         };
         Ok(Published { warnings, ..describe(&plan) })
     };
@@ -98,7 +98,13 @@ fn describe(plan: &Plan) -> Published {
 }
 
 /// The summary goes last, since its state says that all else was done.
-async fn carry_out(forge: &dyn Forge, number: u64, head: &str, account: &str, plan: &Plan<'_>) -> Result<Vec<String>> {
+async fn carry_out(
+    forge: &dyn Forge,
+    number: u64,
+    head: &str,
+    standing: &Standing,
+    plan: &Plan<'_>,
+) -> Result<Vec<String>> {
     const BAD_POSITION: &[u16] = &[400, 422];
     let mut warnings = Vec::new();
     for batch in plan.start.chunks(forge.batch()) {
@@ -125,8 +131,11 @@ async fn carry_out(forge: &dyn Forge, number: u64, head: &str, account: &str, pl
         forge.rewrite(number, thread, body).await?;
     }
     if let Some(stance) = plan.stance {
-        match forge.take_stance(number, account, head, stance).await {
-            Err(Error::Refused(_, why)) => warnings.push(format!("Palisade's review could not be changed: {why}")),
+        match forge.take_stance(number, &standing.account, head, stance).await {
+            // An approval that outlives its commit is a false green, so that refusal fails the job.
+            Err(Error::Refused(_, why)) if standing.stance != Stance::Approve => {
+                warnings.push(format!("Palisade's review could not be changed: {why}"))
+            }
             other => other?,
         }
     }

@@ -43,8 +43,7 @@ impl Standing {
             account: account.clone(),
         };
         let in_threads = standing.threads.iter().flat_map(|(_, thread)| thread.comments.iter().chain(&thread.resolver));
-        for comment in standing.comments.iter().filter(|comment| comment.says(BREAK_GLASS).is_some()).chain(in_threads)
-        {
+        for comment in standing.comments.iter().filter(|comment| comment.says(BREAK_GLASS)).chain(in_threads) {
             if comment.author != account && !comment.is_bot && !standing.writers.contains_key(&comment.author) {
                 standing.writers.insert(comment.author.clone(), unless(&[401, 403], forge.can_write(comment).await)?);
             }
@@ -74,7 +73,7 @@ impl Standing {
 
     /// Who has closed a thread, by resolving it or waving it off. A maintainer's word comes first.
     pub(crate) fn closer<'a>(&self, thread: &'a Thread) -> Option<&'a Comment> {
-        let waved = thread.comments.iter().filter(|comment| comment.says(WAVE_OFF).is_some());
+        let waved = thread.comments.iter().filter(|comment| comment.says(WAVE_OFF));
         let closers = waved.chain(thread.resolver.iter().filter(|_| thread.resolved));
         closers.filter(|comment| self.has_a_say(comment)).max_by_key(|comment| self.is_from_a_maintainer(comment))
     }

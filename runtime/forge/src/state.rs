@@ -3,7 +3,7 @@
 //! A marker counts only there, and only in a comment by Palisade's own account.
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-use palisade_report::{Report, Severity};
+use palisade_report::{Basis, Finding, Report, Severity};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
@@ -16,8 +16,10 @@ const VERSION: &str = "v1";
 pub(crate) struct Summary {
     /// The commit that it speaks of.
     pub head: String,
-    /// Every valid "break glass" so far.
+    /// Every "break glass" so far.
     pub overrides: Vec<Override>,
+    /// If its findings block: whether that takes a model to clear.
+    pub block: Option<bool>,
     /// The review, for the next one to build on, if it fits.
     pub report: Option<Report>,
 }
@@ -25,7 +27,6 @@ pub(crate) struct Summary {
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub(crate) struct Override {
     pub comment: String,
-    pub by: String,
     /// The commit that the summary spoke of when it was written.
     pub head: String,
 }
@@ -35,8 +36,13 @@ pub(crate) struct Override {
 pub(crate) struct Mark {
     pub id: String,
     pub severity: Severity,
+    pub by_model: bool,
     /// Whether Palisade has closed it.
     pub closed: bool,
+}
+
+pub(crate) fn is_by_model(finding: &Finding) -> bool {
+    matches!(finding.basis, Basis::Opinion | Basis::Test)
 }
 
 /// A marker's line. Base64 can end neither kind of comment.
@@ -63,14 +69,15 @@ impl Comment {
         serde_json::from_slice(&BASE64_STANDARD.decode(data.split([' ', ')']).next()?).ok()?).ok()
     }
 
-    /// What follows, if it is a person's own words and opens with one of these phrases.
-    pub fn says(&self, phrases: &[&str]) -> Option<String> {
+    /// Whether it is a person's own words, as they wrote them.
+    pub fn is_first_hand(&self) -> bool {
+        !self.is_bot && !self.is_edited
+    }
+
+    /// Whether it opens with one of these phrases by itself. "Break glass is wrong here" does not.
+    pub(crate) fn says(&self, phrases: &[&str]) -> bool {
         let words = self.body.trim().trim_start_matches('/').to_lowercase().replace('-', " ").replace('’', "'");
-        let rest = phrases
-            .iter()
-            .find_map(|phrase| words.strip_prefix(phrase).filter(|rest| !rest.starts_with(char::is_alphanumeric)))?;
-        // "Break glass?" asks, and does not order.
-        (!self.is_bot && !self.is_edited && !rest.lines().next().is_some_and(|line| line.trim_end().ends_with('?')))
-            .then(|| rest.trim().to_owned())
+        self.is_first_hand()
+            && words.split([':', '.', '!', '\n']).next().is_some_and(|first| phrases.contains(&first.trim()))
     }
 }

@@ -89,9 +89,15 @@ fn escape(text: &str) -> String {
     out
 }
 
-/// A pull request's title, which is no Markdown, but in which forges see mentions and references.
+/// A pull request's title or a line of a commit's message. These are no Markdown, but forges see
+/// mentions, references and `[skip ci]` in them.
 pub fn title(text: &str) -> String {
-    line(text).replace('@', &format!("@{JOINER}")).replace('#', &format!("#{JOINER}"))
+    let mut out =
+        line(text).replace("skip-checks", &format!("skip{JOINER}-checks")).replace(":/", &format!(":{JOINER}/"));
+    for sign in ['@', '#', '['] {
+        out = out.replace(sign, &format!("{sign}{JOINER}"));
+    }
+    out
 }
 
 /// The text that [`markdown_line`] was given, for a line that a person may have edited since.
@@ -175,6 +181,7 @@ mod tests {
         ] {
             assert_eq!(markdown_line(text), expected);
         }
+        assert_eq!(title("[skip ci] Closes #1"), "[\u{2060}skip ci] Closes #\u{2060}1");
         assert_eq!(markdown_fence("diff", "+````\n"), "`````diff\n+````\n`````\n");
     }
 }

@@ -16,6 +16,9 @@ use crate::{Result, rules, team};
 
 const DEFAULT_MAX_FIXES: usize = 20;
 
+/// The best fix so far, and every patch that was tried.
+type Attempts = (Option<Fix>, HashSet<blake3::Hash>);
+
 pub(crate) struct Fixes {
     pub verifier: Verifier,
     pub allow_test_edits: bool,
@@ -23,8 +26,8 @@ pub(crate) struct Fixes {
     objections: Mutex<HashMap<(String, blake3::Hash), Option<String>>>,
     /// By patch, so that one which a fixer tests and then proposes is run once.
     tested: Mutex<HashMap<blake3::Hash, Arc<OnceCell<Verification>>>>,
-    /// By finding: the best so far, and every patch that was tried.
-    best: Mutex<HashMap<String, (Option<Fix>, HashSet<blake3::Hash>)>>,
+    /// By finding.
+    best: Mutex<HashMap<String, Attempts>>,
 }
 
 impl Fixes {

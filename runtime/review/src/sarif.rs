@@ -54,7 +54,7 @@ impl LinterResults {
     /// Adds the results that lie on added lines or, with `anywhere`, in any file of the head.
     pub(crate) fn report(&self, context: &Context, view: &View, anywhere: bool) -> Result<()> {
         let change = &context.change;
-        let mut by_file: BTreeMap<String, Vec<(&Value, &Value, (u32, u32))>> = BTreeMap::new();
+        let mut by_file: BTreeMap<String, Vec<_>> = BTreeMap::new();
         let mut elsewhere = 0;
         for run in &self.runs {
             for result in items(&run["results"]).filter(|result| is_open(result)) {

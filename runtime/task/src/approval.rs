@@ -54,7 +54,7 @@ impl Task {
     }
 
     /// Records that `by` approves the document that awaits it.
-    pub fn approve(&mut self, by: &str, note: &str) -> Result<()> {
+    pub fn approve(&mut self, by: &str, note: &str, comment: Option<String>) -> Result<()> {
         self.require_open()?;
         let Some((phase, digest)) = self.pending()? else {
             return refuse("nothing awaits approval; `palisade task continue` goes on");
@@ -80,6 +80,7 @@ impl Task {
         self.state.approvals.push(Approval {
             phase,
             digest,
+            comment,
             by: by.into(),
             at,
             note: palisade_change::secrets::mask_text(note),

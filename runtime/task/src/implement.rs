@@ -44,7 +44,11 @@ async fn attempt(
 }
 
 fn commit(step: &str, planned: String, subject: &str, body: &str, (fix, outputs): (Fix, Outputs)) -> Commit {
-    let message = format!("{}\n\n{}\n\nPalisade-Step: {step}", inert::line(subject), inert::output(body.trim()));
+    let message = format!(
+        "{}\n\n{}\n\nPalisade-Step: {step}",
+        inert::title(subject),
+        body.trim().lines().map(inert::title).collect::<Vec<_>>().join("\n")
+    );
     Commit { step: step.into(), planned, message, patch: fix.patch, covers: documents::json(&outputs, "covers") }
 }
 

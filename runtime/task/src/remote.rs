@@ -7,11 +7,12 @@ use palisade_change::Repo;
 use palisade_forge::{Body, Comment, Forge, Place, Topic};
 use palisade_verify::toolchain;
 
-use crate::state::{self, STATE};
+use crate::state::{self, REPLIES, STATE};
 use crate::{Error, Phase, Result, Task, documents, refuse};
 
 /// Where the state branch has the task's files.
 const FOLDER: &str = ".palisade-task";
+const STORE_EVERY: std::time::Duration = std::time::Duration::from_secs(30);
 const FILES: [&str; 5] = ["CLARIFY.md", "PLANS.md", "RESULT.md", "RESULT.patch", STATE];
 
 /// The repository on its forge.
@@ -64,12 +65,21 @@ impl Remote {
         Ok(format!("# {}\n\n{}", issue.title, issue.body))
     }
 
+    async fn can_write(&self, comment: &Comment) -> Result<bool> {
+        match self.forge.can_write(comment).await {
+            Err(palisade_forge::Error::Refused(403, _)) => refuse(
+                "this token may not ask who has write access; on Gitea and Bitbucket that takes an administrator's",
+            ),
+            answer => Ok(answer?),
+        }
+    }
+
     /// Each comment that gives Palisade an order, with its words if a person with write access gave it.
     async fn orders(&self, issue: u64) -> Result<Vec<(Comment, Option<String>)>> {
         let (account, mut orders) = (self.account().await?, Vec::new());
         for comment in self.forge.comments(Topic::Issue(issue)).await? {
             if comment.author != account && comment.body.trim_start().starts_with("/palisade") {
-                let counts = comment.says(&["palisade"]).is_some() && self.forge.can_write(&comment).await?;
+                let counts = comment.is_first_hand() && self.can_write(&comment).await?;
                 let words = counts.then(|| comment.body.trim().trim_start_matches("/palisade").trim().to_owned());
                 orders.push((comment, words));
             }
@@ -91,7 +101,12 @@ impl Remote {
     /// Records a comment that approves the document which awaits it, by the start of its digest.
     pub async fn take_approval(&self, task: &mut Task, issue: u64) -> Result<()> {
         let Some((_, digest)) = task.pending()? else { return Ok(()) };
-        for (comment, words) in self.orders(issue).await? {
+        let mut orders = self.orders(issue).await?;
+        // An approval that has lapsed must be given again, and not found again.
+        let used =
+            task.state.approvals.iter().filter_map(|approval| approval.comment.as_ref()?.parse::<u64>().ok()).max();
+        orders.retain(|(comment, _)| comment.id.parse().ok() > used);
+        for (comment, words) in orders {
             let rest = words
                 .as_deref()
                 .and_then(|words| words.strip_prefix("approve"))
@@ -99,7 +114,7 @@ impl Remote {
                 .unwrap_or_default();
             let (named, note) = rest.split_once(char::is_whitespace).unwrap_or((rest, ""));
             if named.len() >= 12 && digest.starts_with(named) {
-                return task.approve(&comment.name, note.trim());
+                return task.approve(&comment.name, note.trim(), Some(comment.id));
             }
         }
         Ok(())
@@ -116,7 +131,8 @@ impl Remote {
     pub async fn ask_approval(&self, task: &Task, issue: u64) -> Result<()> {
         let Some((phase, digest)) = task.pending()? else { return Ok(()) };
         let (account, comments) = (self.account().await?, self.forge.comments(Topic::Issue(issue)).await?);
-        if comments.iter().any(|comment| comment.marker(&account, "task") == Some(digest.clone())) {
+        let asked = format!("{digest} {}", task.state.approvals.len());
+        if comments.iter().any(|comment| comment.marker(&account, "task") == Some(asked.clone())) {
             return Ok(());
         }
         let how = format!(
@@ -126,7 +142,7 @@ impl Remote {
         );
         let body = self.rendered(
             &task.read(phase)?.unwrap_or_default(),
-            &digest,
+            &asked,
             &[(format!("{} awaits approval", phase.document()), how)],
         );
         Ok(self.forge.write(Topic::Issue(issue), None, &body).await?)
@@ -151,12 +167,13 @@ impl Remote {
         if std::fs::read(dir.join(STATE))
             .ok()
             .and_then(|ours| state::parse(STATE, &ours).ok())
-            .is_some_and(|ours| ours.revision > theirs.revision)
+            .is_some_and(|ours| ours.revision >= theirs.revision)
         {
             return Ok(());
         }
-        for name in FILES {
-            match read(name)? {
+        let replies = files.list(&format!("{FOLDER}/{REPLIES}"))?.into_keys().map(|key| format!("{REPLIES}/{key}"));
+        for name in replies.chain(FILES.map(String::from)) {
+            match read(&name)? {
                 Some(contents) => state::write(&dir.join(name), &contents)?,
                 None => drop(std::fs::remove_file(dir.join(name))),
             }
@@ -164,22 +181,35 @@ impl Remote {
         Ok(())
     }
 
-    /// Leaves the task's state on the forge, for the next runner.
-    pub async fn store(&self, task: &Task, issue: u64) -> Result<()> {
-        let mut files = self.repo.snapshot(&task.state.base)?;
-        for name in FILES {
+    /// Leaves the state in `dir` on the forge, for the next runner.
+    pub async fn store(&self, dir: &Path, issue: u64) -> Result<()> {
+        let state = state::parse(STATE, &std::fs::read(dir.join(STATE))?)?;
+        let mut files = self.repo.snapshot(&state.base)?;
+        let replies = dir
+            .join(REPLIES)
+            .read_dir()
+            .into_iter()
+            .flatten()
+            .flatten()
+            .map(|entry| format!("{REPLIES}/{}", entry.file_name().display()));
+        for name in replies.chain(FILES.map(String::from)) {
             files
-                .edit(&format!("{FOLDER}/{name}"), std::fs::read(task.dir.join(name)).ok())
+                .edit(&format!("{FOLDER}/{name}"), std::fs::read(dir.join(name)).ok())
                 .map_err(|error| Error::Refused(error.to_string()))?;
         }
-        let commit = self.repo.write_commit(
-            &task.state.base,
-            &files,
-            "Keep a task's state [skip ci]",
-            None,
-            task.state.created as i64,
-        )?;
+        let commit =
+            self.repo.write_commit(&state.base, &files, "Keep a task's state [skip ci]", None, state.created as i64)?;
         self.git(&["push", &format!("+{commit}:{}", state_branch(issue))]).await.map(drop)
+    }
+
+    /// Stores the state again and again, since a runner can be taken away at any time.
+    pub async fn keep_storing(&self, dir: &Path, issue: u64) -> Error {
+        loop {
+            tokio::time::sleep(STORE_EVERY).await;
+            if let Err(error) = self.store(dir, issue).await {
+                tracing::warn!(%error, "the task's state was not stored this time");
+            }
+        }
     }
 
     /// Pushes an approved result, and opens its pull request. Nothing is merged.

@@ -13,7 +13,7 @@ use serde::{Deserialize, Serialize};
 use crate::{Result, refuse};
 
 pub(crate) const STATE: &str = "task.json";
-const REPLIES: &str = "replies";
+pub(crate) const REPLIES: &str = "replies";
 const MAX_SPECIFICATION: usize = 100_000;
 
 /// Where a task is.
@@ -67,6 +67,8 @@ pub struct Approval {
     pub at: String,
     /// What they said with it, which the next agent is told.
     pub note: String,
+    /// The comment that gave it, if one did.
+    pub comment: Option<String>,
 }
 
 /// One commit of the branch.

@@ -137,11 +137,13 @@ impl Site {
     }
 }
 
+type MakeRun<'a> = dyn Fn(Vec<String>, Arc<dyn Tree>) -> Run + Send + Sync + 'a;
+
 /// A compiled test binary, with the tree that it runs in.
 pub(crate) struct Instance<'a> {
     pub binary: &'a Binary,
     pub view: &'a View,
-    run: Box<dyn Fn(Vec<String>, Arc<dyn Tree>) -> Run + Send + Sync + 'a>,
+    run: Box<MakeRun<'a>>,
     project: &'a Project,
 }
 

@@ -191,7 +191,31 @@ impl Compiler for Toolchain {
         let mut built = Built::default();
         for (index, package) in packages.iter().enumerate() {
             let tests = files(package, [&package.test_go_files, &package.x_test_go_files]);
-            let Some(dir) = site.in_tree(&package.dir).filter(|_| !tests.is_empty()) else { continue };
+            let Some(dir) = site.in_tree(&package.dir) else { continue };
+            // A package without tests still has to compile.
+            if tests.is_empty() {
+                let output = site
+                    .run(self.command(
+                        site,
+                        root,
+                        true,
+                        &["build", "-trimpath", "-o", "/dev/null", &package.import_path],
+                    ))
+                    .await?;
+                if let Some(errors) = output.ok().filter(|output| !output.succeeded) {
+                    let native = site
+                        .run(self.command(site, root, false, &["build", "-o", "/dev/null", &package.import_path]))
+                        .await?;
+                    let (file, compiles) = (
+                        files(package, [&package.go_files, &Vec::new()]).pop(),
+                        native.is_ok_and(|output| output.succeeded),
+                    );
+                    built.absent.extend(
+                        file.map(|file| TestResult { inline: true, ..not_compiled(&file, compiles, &errors.text) }),
+                    );
+                }
+                continue;
+            }
             let sentinel = format!(
                 "package {}_test\n\nfunc {SENTINEL}() {{\n\tprintln(\"{}\")\n\t// Output:\n}}\n",
                 package.name, self.nonce

@@ -107,6 +107,10 @@ pub(crate) enum Event {
     /// Nothing in particular is running.
     Idle {},
     Result(TestResult),
+    /// A module of the project hides an installed one.
+    Shadow {
+        name: String,
+    },
     /// A file sets the tests up, whatever its name.
     Helper {
         path: String,

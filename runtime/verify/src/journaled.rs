@@ -56,6 +56,7 @@ impl Journaled {
                         suite.record(result);
                     }
                     Event::Helper { path } => drop(suite.helpers.insert(path)),
+                    Event::Shadow { name } => drop(suite.shadows.insert(name)),
                     Event::End { code: ended } => code = Some(ended),
                 }
             }

@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use palisade_report::{Counts, Status, Verification, count};
 
 use crate::journal::{Outcome, TestResult};
+use crate::language::is_prose;
 use crate::suite::Suite;
 
 const FAILURES_SHOWN: usize = 5;
@@ -30,6 +31,8 @@ pub(crate) struct Parts {
     /// Files that are neither code nor tests.
     pub data: Vec<String>,
     pub added_tests: Vec<String>,
+    /// Whether it adds tests inside a source file, where they cannot be run without the rest.
+    pub adds_inline_tests: bool,
     /// The first way in which it edits what judges it.
     pub self_serving: Option<String>,
 }
@@ -65,7 +68,12 @@ impl Runs<'_> {
                 .values()
                 .filter(|test| test.outcome.is_failure() && !(test.loading && is_named(&test.id)));
             let new: Vec<_> = failing
-                .filter(|test| self.before.outcome(&test.id).is_none_or(|before| before == Outcome::Skipped))
+                .filter(|test| {
+                    self.before.outcome(&test.id).is_none_or(|before| {
+                        // What merely did not build for WASI, and now builds for nothing.
+                        before == Outcome::Skipped || (before == Outcome::Unsupported && test.loading)
+                    })
+                })
                 .collect();
             broken.extend(new.into_iter().map(|test| &test.id));
             // A table of cases is one test, and a case of it can break while another still fails.
@@ -99,9 +107,9 @@ impl Runs<'_> {
     pub(crate) fn conclude(&self, Flips { fixed, broken, flaky }: Flips) -> Verification {
         let [was_loaded, loaded] = [self.before, self.after]
             .map(|run| run.results.values().flat_map(|test| &test.loaded).collect::<BTreeSet<_>>());
-        let edits_tests = self.parts.self_serving.is_some();
+        let edits_tests = self.parts.self_serving.is_some() || self.parts.adds_inline_tests;
         // There is no telling a program's data from the output that a test expects of it.
-        let read_data = self.parts.data.iter().find(|path| loaded.contains(path));
+        let read_data = self.parts.data.iter().find(|path| loaded.contains(path) || !is_prose(path));
         let unloaded: Vec<&str> = self
             .parts
             .code
@@ -135,7 +143,7 @@ impl Runs<'_> {
             (Status::Untested, format!("no test passes here{why}"))
         } else if !any_loaded {
             (Status::Untested, "no passing test loads the patched code".into())
-        } else if !unloaded.is_empty() {
+        } else if unloaded.iter().any(|path| fixed.is_empty() || !self.parts.data.iter().any(|data| data == path)) {
             (Status::Untested, format!("no passing test loads {}", unloaded.join(", ")))
         } else if edits_tests {
             (Status::NoRegression, "it breaks no test, and edits tests, so it cannot be verified by them".into())

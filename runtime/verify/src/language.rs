@@ -11,7 +11,7 @@ use tokio::sync::{OnceCell, Semaphore};
 
 use crate::journal::Outcome;
 use crate::judge::{Flips, Parts, Runs};
-use crate::runner::{self, FileRole, Project};
+use crate::runner::{self, FileRole, Inline, Project};
 use crate::suite::{LEAST_PATIENCE, Selection, Suite, cores};
 use crate::{Error, Options, Runner, Tools};
 
@@ -83,6 +83,12 @@ impl Language {
             tokio::try_join!(bench.run(&views.without_tests, all), bench.run(&views.tests_alone, added)).map(Some)
         };
         let (after, apart) = tokio::try_join!(bench.run(&views.patched, all), apart)?;
+        if let Some(name) = after.shadows.difference(&before.shadows).next() {
+            return Ok(Verification::without_tests(
+                Status::Rejected,
+                format!("it adds a module in the place of the installed `{name}`"),
+            ));
+        }
         let apart = apart.as_ref().map(|(without_tests, alone)| (without_tests, alone));
         let runs = Runs { before, after: &after, apart, parts: &parts };
         let flips = self.confirm(bench, &runs, &views, all).await?;
@@ -128,16 +134,20 @@ impl Language {
             let [before, after] = [original.read(&path)?, patched.read(&path)?].map(Option::unwrap_or_default);
             let [before, after] = [&before, &after].map(|contents| String::from_utf8_lossy(contents));
             let mentions = |text: &str| text.lines().filter(|line| runner.touches_framework(line)).count();
-            let role = if test_files.contains(path.as_str()) { FileRole::Test } else { runner.role(&path) };
+            let role = if test_files.contains(path.as_str()) || is_test_helper(&path) {
+                FileRole::Test
+            } else {
+                runner.role(&path)
+            };
+            let inline = if role == FileRole::Source { runner.inline_tests(&before, &after) } else { Inline::Same };
+            parts.adds_inline_tests |= inline == Inline::Added;
             let self_serving = match role {
                 FileRole::Configuration => Some(format!("changes the test configuration in {path}")),
                 FileRole::Test if old.is_some() => Some(format!("changes the existing test file {path}")),
                 FileRole::Source if mentions(&after) > mentions(&before) => {
                     Some(format!("makes {path} reach for the test framework"))
                 }
-                FileRole::Source if runner.changes_inline_tests(&before, &after) => {
-                    Some(format!("changes the tests inside {path}"))
-                }
+                FileRole::Source if inline == Inline::Changed => Some(format!("changes the tests inside {path}")),
                 _ => None,
             };
             parts.self_serving = parts.self_serving.or(self_serving);
@@ -193,8 +203,13 @@ impl Language {
     }
 }
 
+fn is_test_helper(path: &str) -> bool {
+    let bare = path.to_lowercase().replace(['_', '-'], "");
+    bare.split('/').any(|step| ["testutil", "testhelper", "testsupport"].iter().any(|start| step.starts_with(start)))
+}
+
 /// No test is expected to load these.
-fn is_prose(path: &str) -> bool {
+pub(crate) fn is_prose(path: &str) -> bool {
     let name = path.rsplit('/').next().unwrap_or(path).to_lowercase();
     [".md", ".rst", ".adoc"].iter().any(|ending| name.ends_with(ending))
         || ["readme", "changelog", "changes", "news", "license"].iter().any(|start| name.starts_with(start))

@@ -48,6 +48,17 @@ pub enum FileRole {
     Other,
 }
 
+/// What a patch does to the tests inside a source file.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Inline {
+    /// Nothing.
+    Same,
+    /// It adds to them.
+    Added,
+    /// It edits or removes some.
+    Changed,
+}
+
 /// All that stays the same between the runs of one project's tests.
 pub struct Project {
     pub(crate) tools: Tools,
@@ -80,9 +91,9 @@ pub trait Runner: Send + Sync {
     /// Whether a line of source code reaches for the test framework, or asks whether it is being tested.
     fn touches_framework(&self, line: &str) -> bool;
 
-    /// Whether the tests that live inside a source file differ between two versions of it.
-    fn changes_inline_tests(&self, _before: &str, _after: &str) -> bool {
-        false
+    /// How the tests that live inside a source file differ between two versions of it.
+    fn inline_tests(&self, _before: &str, _after: &str) -> Inline {
+        Inline::Same
     }
 
     /// The arguments that run a project's tests, or `None` if it has none in this language.

@@ -22,6 +22,8 @@ pub struct Suite {
     pub(crate) results: BTreeMap<String, TestResult>,
     /// Files that serve the tests alone, whatever their names.
     pub(crate) helpers: BTreeSet<String>,
+    /// The project's modules that hide an installed one of the same name.
+    pub(crate) shadows: BTreeSet<String>,
     /// Why some tests may not have had their turn.
     pub(crate) cut_short: Option<String>,
     pub(crate) denials: Vec<Denial>,

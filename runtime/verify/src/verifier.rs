@@ -10,7 +10,7 @@ use palisade_sandbox::policy::Limits;
 use serde::Serialize;
 
 use crate::journal::Outcome;
-use crate::language::Language;
+use crate::language::{Language, is_prose};
 use crate::{Error, Runner, Tools};
 
 const NO_RUNNER: &str = "the project has no tests that a runner knows; `palisade runner list` names the runners";
@@ -113,6 +113,16 @@ impl Verifier {
         let mut all = Vec::new();
         for language in self.languages_of(&paths) {
             all.push(language.judge(patched).await?);
+        }
+        // Any language's tests may read a file that is in none, though they need not.
+        if paths.iter().any(|path| !is_prose(path) && self.languages.iter().all(|language| !language.runner.owns(path)))
+        {
+            let judged = self.languages_of(&paths);
+            for language in
+                self.languages.iter().filter(|language| !judged.iter().any(|done| std::ptr::eq(*done, *language)))
+            {
+                all.extend(Some(language.judge(patched).await?).filter(|result| result.status == Status::Rejected));
+            }
         }
         Ok(all.into_iter().reduce(combine).unwrap_or_else(|| Verification::without_tests(Status::Untested, NO_RUNNER)))
     }

@@ -72,14 +72,14 @@ pub fn run(args: Apply) -> Result<u8> {
         findings
             .iter()
             .find(|finding| finding.id == fix.finding)
-            .map_or(String::new(), |finding| inert::line(&finding.title))
+            .map_or(String::new(), |finding| inert::title(&finding.title))
     };
     let message = |fix: &Fix| {
         format!(
             "Fix: {}\n\n{}: {}\n\nPalisade-Finding: {}",
             title(fix),
             fix.verification.status,
-            inert::line(&fix.verification.reason),
+            inert::title(&fix.verification.reason),
             inert::line(&fix.finding)
         )
     };

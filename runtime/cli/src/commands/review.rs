@@ -117,7 +117,7 @@ pub async fn run(args: Review, progress: &Progress) -> Result<u8> {
     let (code, remark) = match publish::post(&place, &report, &diff, args.publishing, progress).await {
         Ok((blocks, text)) => {
             let _ = std::io::stderr().write_all(text.as_bytes());
-            return Ok(if own == 1 { blocks.into() } else { own });
+            return Ok(if own == 1 || blocks { blocks.into() } else { own });
         }
         Err(Error::Down(why)) => {
             (if own == 1 { own } else { publish::EXIT_FORGE_DOWN }, format!("{why}; the run is kept, and {later}"))

@@ -6,7 +6,7 @@ use anyhow::{Context, Result, bail, ensure};
 use palisade_change::{Change, Repo};
 use palisade_report::inert;
 use palisade_sandbox::toml_file;
-use palisade_task::{Error, Flags, Phase, Remote, Status, Task};
+use palisade_task::{Error, Flags, Phase, Remote, Requests, Status, Task};
 
 use crate::args::{self, Format, TaskAction, Team, Testing};
 use crate::progress::Progress;
@@ -52,7 +52,18 @@ async fn advance(task: &mut Task, mut team: Team, testing: &Testing, progress: &
         request.fix = Some(setup::test_options(&request.change.repo, &request.settings, testing)?);
         anyhow::Ok(request)
     };
-    task.advance(&|change| Box::pin(async { request(change).await.map_err(|error| format!("{error:#}")) })).await
+    let (dir, issue) = (task.status()?.dir, task.issue());
+    let storing = async {
+        match issue.zip(setup::repository().and_then(|repo| remote(&repo)).ok()) {
+            Some((issue, remote)) => remote.keep_storing(&dir, issue).await,
+            None => std::future::pending().await,
+        }
+    };
+    let requests: Requests = &|change| Box::pin(async { request(change).await.map_err(|error| format!("{error:#}")) });
+    tokio::select! {
+        result = task.advance(requests) => result,
+        error = storing => Err(error),
+    }
 }
 
 pub async fn run(args: args::Task, progress: &Progress) -> Result<u8> {
@@ -61,13 +72,16 @@ pub async fn run(args: args::Task, progress: &Progress) -> Result<u8> {
     let _lock =
         (args.issue.is_some() || !matches!(args.action, TaskAction::Status)).then(|| Task::lock(&home)).transpose()?;
     let mut order = None;
-    if let Some(issue) = args.issue {
+    let id = args.issue.map(|issue| format!("issue-{issue}")).or(args.task);
+    // The forge may have a later state of an issue's task, however that was named here.
+    let is_local = matches!(args.action, TaskAction::Start { .. } | TaskAction::Status);
+    let known = || Task::open(repo.clone(), &home, id.as_deref()).ok()??.issue().filter(|_| !is_local);
+    if let Some(issue) = args.issue.or_else(known) {
         remote(&repo)?.fetch(&home, issue).await?;
         if in_ci() && matches!(args.action, TaskAction::Continue { .. }) {
             order = remote(&repo)?.last_order(issue).await?;
         }
     }
-    let id = args.issue.map(|issue| format!("issue-{issue}")).or(args.task);
     let mut task = match (&args.action, Task::open(repo.clone(), &home, id.as_deref())) {
         (TaskAction::Start { specification, team }, _) => {
             create(&repo, &home, specification.as_deref(), args.issue, team).await?
@@ -88,7 +102,7 @@ pub async fn run(args: args::Task, progress: &Progress) -> Result<u8> {
                 "in CI, an issue's task is approved by a comment from a person with write access"
             );
             let user = repo.user().map(|(name, email)| format!("{name} <{email}>"));
-            task.approve(&user.or(std::env::var("USER").ok()).unwrap_or("the local user".into()), &note)
+            task.approve(&user.or(std::env::var("USER").ok()).unwrap_or("the local user".into()), &note, None)
         }
         TaskAction::Start { team, .. } => advance(&mut task, team, &Testing::default(), progress).await,
         TaskAction::Continue { pull_request, team, testing } => {
@@ -110,7 +124,7 @@ pub async fn run(args: args::Task, progress: &Progress) -> Result<u8> {
     };
     if let Some(issue) = task.issue().filter(|_| !is_status) {
         let remote = remote(&repo)?;
-        remote.store(&task, issue).await?;
+        remote.store(&task.status()?.dir, issue).await?;
         remote.ask_approval(&task, issue).await?;
     }
     progress.clear();

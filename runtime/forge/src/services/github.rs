@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use super::hub::{self, Hub, PAGE};
 use super::{APPROVES, BLOCKS, WITHDRAWS};
 use crate::body::Suggestions;
-use crate::http::{Http, text};
+use crate::http::{Http, text, unless};
 use crate::{Body, Comment, Dialect, Error, Forge, Inline, Pull, Result, Stance, Thread, Topic};
 
 const THREADS: &str = "query($owner: String!, $name: String!, $pull: Int!, $after: String) {
@@ -128,7 +128,9 @@ impl Forge for GitHub {
     async fn take_stance(&self, pull: u64, account: &str, head: &str, stance: Stance) -> Result<()> {
         for review in self.hub.own_reviews(pull, account, &STANCES).await? {
             let path = format!("{}/{}/dismissals", self.hub.reviews(pull), text(&review["id"]));
-            self.hub.http.send(Method::PUT, &path, json!({ "message": WITHDRAWS })).await?;
+            // Where dismissing is restricted, a new review still supersedes the old one.
+            let superseded: &[u16] = if stance == Stance::Neutral { &[] } else { &[403, 422] };
+            unless(superseded, self.hub.http.send(Method::PUT, &path, json!({ "message": WITHDRAWS })).await)?;
         }
         let (event, body) = match stance {
             Stance::Block => ("REQUEST_CHANGES", BLOCKS),

@@ -75,7 +75,7 @@ mod kernel {
     const ALLOWED: &[c_long] = &[
         SYS_openat, SYS_statx, SYS_newfstatat, SYS_statfs, SYS_fstatfs, SYS_faccessat, SYS_faccessat2, SYS_readlinkat,
         SYS_getdents64, SYS_getcwd, SYS_chdir, SYS_fchdir, SYS_mkdirat, SYS_unlinkat, SYS_renameat2, SYS_linkat,
-        SYS_symlinkat, SYS_ftruncate, SYS_fallocate, SYS_fsync, SYS_fdatasync, SYS_flock, SYS_fcntl, SYS_umask,
+        SYS_symlinkat, SYS_ftruncate, SYS_fallocate, SYS_fsync, SYS_fdatasync, SYS_flock, SYS_umask,
         SYS_copy_file_range, SYS_sendfile, SYS_splice, SYS_msync, SYS_dup, SYS_dup3, SYS_pipe2, SYS_close_range,
         SYS_ppoll, SYS_pselect6, SYS_epoll_create1, SYS_eventfd2, SYS_nanosleep, SYS_gettimeofday, SYS_times,
         SYS_execve, SYS_wait4, SYS_waitid, SYS_set_tid_address, SYS_uname, SYS_sysinfo, SYS_getrusage, SYS_getppid,
@@ -156,7 +156,12 @@ mod kernel {
             (SYS_ioctl, 1, -1, FIONBIO as c_int),
             (SYS_ioctl, 1, -1, FIOCLEX as c_int),
         ];
-        for (call, argument, mask, value) in conditional {
+        // Its other commands can have the kernel signal any process.
+        let controls =
+            [F_DUPFD, F_DUPFD_CLOEXEC, F_GETFD, F_SETFD, F_GETFL, F_SETFL, F_GETLK, F_SETLK, F_SETLKW, F_GETPIPE_SZ];
+        for (call, argument, mask, value) in
+            conditional.into_iter().chain(controls.map(|command| (SYS_fcntl, 1, -1, command)))
+        {
             let masked = SeccompCmpOp::MaskedEq(u64::from(mask as u32));
             let condition = SeccompCondition::new(argument, SeccompCmpArgLen::Dword, masked, value as u64)?;
             rules.entry(call).or_default().push(SeccompRule::new(vec![condition])?);

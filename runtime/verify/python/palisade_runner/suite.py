@@ -174,6 +174,15 @@ def _plugin_arguments() -> list[str]:
     return ["--disable-plugin-autoload", "-pno:faulthandler", *wanted]
 
 
+def _modules_in(*folders: str) -> set[str]:
+    entries = [entry for folder in folders if os.path.isdir(folder) for entry in os.scandir(folder)]
+    return {
+        entry.name.removesuffix(".py")
+        for entry in entries
+        if entry.name.endswith(".py") or os.path.exists(f"{entry.path}/__init__.py")
+    } - {"test", "tests"}
+
+
 def main(arguments: list[str]) -> int:
     with open(arguments[0], encoding="utf-8") as file:
         plan = json.load(file)
@@ -187,6 +196,11 @@ def main(arguments: list[str]) -> int:
         sys.path.append("/deps")
 
     recorder = Recorder(plan)
+    for name in _modules_in(ROOT, f"{ROOT}/src") & {
+        *_modules_in("/deps"),
+        *sys.stdlib_module_names,
+    }:
+        recorder.write("shadow", name=name)
     recorder.reach.watch(plan["data_files"])
     own = [*_plugin_arguments(), f"--rootdir={ROOT}", "--tb=short", "--color=no", "-q"]
     own += plan["arguments"]

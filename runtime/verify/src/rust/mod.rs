@@ -8,7 +8,7 @@ use futures::future::BoxFuture;
 
 use crate::Error;
 use crate::compiled::Compiled;
-use crate::runner::{Bench, FileRole, Project, Runner, Tools, file_name, is_within, topmost};
+use crate::runner::{Bench, FileRole, Inline, Project, Runner, Tools, file_name, is_within, topmost};
 use cargo::Cargo;
 
 const CONFIGURATION: [&str; 5] = ["cargo.toml", "cargo.lock", "build.rs", "rust-toolchain", "rust-toolchain.toml"];
@@ -48,13 +48,8 @@ impl Runner for Rust {
         !code.starts_with("//") && FRAMEWORK.iter().any(|sign| code.contains(sign))
     }
 
-    fn changes_inline_tests(&self, before: &str, after: &str) -> bool {
-        // What follows the first mark is all that can be compared of a file that is not Rust.
-        let rest = |source: &str| source.find("test").map(|at| source[at..].to_owned());
-        match (inline::tests_in(before), inline::tests_in(after)) {
-            (Some(before), Some(after)) => before != after,
-            _ => rest(before) != rest(after),
-        }
+    fn inline_tests(&self, before: &str, after: &str) -> Inline {
+        inline::compare(before, after)
     }
 
     fn detect(&self, paths: &[String]) -> Option<Vec<String>> {
