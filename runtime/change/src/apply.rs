@@ -236,7 +236,9 @@ pub fn undo(repo: &Repo) -> Result<Vec<String>> {
         ));
     }
     for Entry { path, before, after } in &record.files {
-        if ![before, after].contains(&&disk.state(path)?) {
+        // Git keeps only one bit of a mode when it checks a file out again.
+        let essence = |state: &Option<State>| state.clone().map(|state| (state.base64, state.mode & 0o100));
+        if ![before, after].map(essence).contains(&essence(&disk.state(path)?)) {
             return refuse(format!(
                 "{path} has changed since the fix was applied, and undoing would lose that, so nothing was changed"
             ));

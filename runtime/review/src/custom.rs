@@ -174,7 +174,7 @@ async fn component(
 
 /// A prompt, after any front matter of `key: value` lines.
 fn prompt(name: String, file: &str, text: &str) -> Result<Agent> {
-    let text = text.replace("\r\n", "\n");
+    let text = text.replace("\r\n", "\n").replace('\r', "\n");
     let mut agent = Agent::third_party(name, Role::Reviewer, Program::BuiltIn("prompt".into()), file.to_owned());
     let mut brief = text.trim();
     if let Some(rest) = brief.strip_prefix("---") {

@@ -80,6 +80,8 @@ impl Gitea {
         let scopes = json!({ "name": "ci", "scopes": ["write:repository", "write:issue", "read:user"] });
         gitea.token = gitea.call("palisade", "POST", "/users/palisade/tokens", scopes)["sha1"].as_str().unwrap().into();
         project.git(&["push", &gitea.remote(), "main"]);
+        let repository = || gitea.call("team", "GET", "/repos/team/shop", Value::Null);
+        eventually("Gitea had taken the push in", || (repository()["empty"] == false).then_some(()));
         gitea
     }
 

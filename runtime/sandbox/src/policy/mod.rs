@@ -163,7 +163,7 @@ fn find(wanted: &str, dir: &Path) -> Result<(String, String, PathBuf), Mistake> 
         return Ok((name.to_owned(), text.to_owned(), dir.to_owned()));
     }
     let path = dir.join(wanted);
-    if !path.exists() {
+    if !path.exists() || path.is_dir() {
         return Err(Mistake::new(wanted, "no such policy; name a file, or one of: default, strict, permissive"));
     }
     Ok((path.display().to_string(), toml_file::read(&path)?, path.parent().unwrap_or(dir).to_owned()))
