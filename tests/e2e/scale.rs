@@ -58,7 +58,9 @@ fn the_riskiest_part_comes_first_and_a_test_stays_with_its_subject() {
 #[test]
 fn one_long_file_and_one_long_line_are_split_and_tool_results_are_cut_to_fit() {
     let project = Project::new(&[]);
-    project.write("long.py", lines("x", 1500) + &"y".repeat(40_000) + "END\n");
+    // No two pieces are alike, or the cache would answer for all but the first.
+    let long_line: String = (0..5000).map(|index| format!("y{index:06},")).collect();
+    project.write("long.py", lines("x", 1500) + &long_line + "END\n");
     let model =
         StandIn::new(|turn| if turn.step < 4 { call("read_file", json!({ "path": "long.py" })) } else { done() });
     let report = project.review(&model, "[models.'test/model']\ncontext = 8000", &[]).json();

@@ -32,7 +32,7 @@ fn mistakes_are_named() {
         (&["review", "--config", "missing.toml"], "missing.toml"),
         (&["review", "--agent", &file("text.wasm", b"hello")], "not a WebAssembly binary"),
         (&["review", "--agent", &file("short.wasm", &guests::reviewer()[..5000])], "cannot load the agent"),
-        (&["review", "--agent", &component("idle.wasm", "(component)")], "does not export the function `review`"),
+        (&["review", "--agent", &component("idle.wasm", "(component)")], "a reviewer exports `review`"),
         (
             &[
                 "review",
