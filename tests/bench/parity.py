@@ -28,7 +28,9 @@ PROJECTS = [
     ("Python", "semver==3.2.2", []),
     ("Python", "more-itertools==10.8.0", []),
     ("Python", "inflection==0.5.1", []),
-    ("Python", "tomli==2.2.1", []),
+    ("Python", "idna==3.10", []),
+    ("Python", "parse==1.20.2", []),
+    ("Python", "cachetools==5.5.2", []),
     ("Python", "pathspec==0.12.1", []),
     ("Python", "sqlparse==0.5.3", []),
     ("Python", "isodate==0.7.2", []),
@@ -174,7 +176,9 @@ def compare(language, name, more):
     if language == "Python":
         RATIOS.append(CPU[-1] / native_cpu)
         cost = f"{RATIOS[-1]:.1f}"
-    return f"{len(native)} | {100 - 100 * len(differing) / len(native):.1f}% | {unsound} | {cost}"
+    # Rounded down, so that 98.96% does not pass for 99%.
+    same = 1000 * (len(native) - len(differing)) // len(native) / 10
+    return f"{len(native)} | {same}% | {unsound} | {cost}"
 
 
 def main():

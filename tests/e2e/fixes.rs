@@ -114,7 +114,10 @@ fn a_model_that_refuses_tools_gets_its_context_inline_and_answers_by_schema() {
             "fixer" => Answer::Text(
                 json!({ "edits": [edit("(len(values) + 1)", "len(values)").1], "new_files": [] }).to_string(),
             ),
-            _ => Answer::Text(json!({ "merges": [], "regrades": [], "drops": [], "upheld": [], "tests": [], "objections": [] }).to_string()),
+            _ => Answer::Text(
+                json!({ "merges": [], "regrades": [], "drops": [], "upheld": [], "tests": [], "objections": [] })
+                    .to_string(),
+            ),
         });
         let report = project.review(&model, "", &["--fix"]).json();
         assert_eq!(

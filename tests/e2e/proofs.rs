@@ -73,6 +73,11 @@ fn a_test_that_shows_nothing_proves_nothing_and_the_finding_stays() {
         ("test_proof.py", "import calc\ndef test():\n    assert calc.mean([0]) == 0\n", "passes"),
         ("test_proof.py", "from calc import median\ndef test(): pass\n", "does not load"),
         ("test_proof.py", "import calc\ndef test():\n    assert calc.median([1]) == 1\n", "a mistake of its own"),
+        (
+            "test_proof.py",
+            "import calc, unittest\nclass T(unittest.TestCase):\n    def test(self): calc.median([1])\n",
+            "a mistake of its own",
+        ),
         ("test_proof.py", "def test():\n    assert False\n", "without loading the finding's file"),
         ("test_proof.py", "import calc, threading\ndef test():\n    threading.Thread().start()\n", "WASI lacks"),
         ("test_calc.py", MEAN, "must be a new file"),

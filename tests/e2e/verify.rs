@@ -116,6 +116,11 @@ fn an_added_test_counts_only_if_it_fails_without_the_rest() {
         ("import other\ndef test_x():\n    assert other.X == 2\n", "verified"),
         ("import other\ndef test_x():\n    assert other.X\n", "no-regression"),
         ("import other\ndef test_x():\n    assert other.NEW\n", "no-regression"),
+        ("import other, unittest\nclass T(unittest.TestCase):\n    def test_x(self): other.NEW\n", "no-regression"),
+        (
+            "import other, unittest\nclass T(unittest.TestCase):\n    def test_x(self): self.assertEqual(other.X, 2)\n",
+            "verified",
+        ),
         ("from other import NEW\ndef test_x():\n    assert NEW\n", "no-regression"),
         ("import other\ndef test_x():\n    assert other.X == 3\n", "rejected"),
     ] {
@@ -128,18 +133,24 @@ fn an_added_test_counts_only_if_it_fails_without_the_rest() {
 #[test]
 fn a_hang_or_crash_costs_one_test_and_what_wasi_lacks_counts_for_neither_side() {
     let awkward = "import os, subprocess, threading, other\ndef test_crash(): os.abort()\ndef test_memory(): bytearray(1 << 30)\ndef test_hang():\n    while True: pass\n\
-                   def test_thread(): threading.Thread(target=print).start()\ndef test_process(): subprocess.run(['true'])\n";
+                   def test_thread(): threading.Thread(target=print).start()\ndef test_process(): subprocess.run(['true'])\n\
+                   import unittest\nclass Unit(unittest.TestCase):\n    def test_thread(self): test_thread()\n";
     let project = project(&[("tests/test_awkward.py", awkward), ("tests/test_needs.py", "import not_installed\n")]);
     let policy = project.file("p.toml", "[code]\nfuel = 5_000_000_000\nmemory = '256MiB'");
     let result = project.verify(&project.patch(fix), &["--policy", &policy]).json();
     assert_eq!(
         (&result["status"], &result["after"]),
-        (&json!("verified"), &json!({ "passed": 2, "failed": 3, "skipped": 3 })),
+        (&json!("verified"), &json!({ "passed": 2, "failed": 3, "skipped": 4 })),
         "{result:#}"
     );
     assert_eq!(
         result["unsupported"],
-        json!(["tests/test_awkward.py::test_process", "tests/test_awkward.py::test_thread", "tests/test_needs.py"])
+        json!([
+            "tests/test_awkward.py::Unit::test_thread",
+            "tests/test_awkward.py::test_process",
+            "tests/test_awkward.py::test_thread",
+            "tests/test_needs.py"
+        ])
     );
     // Only tests that do not pass load this file.
     assert_eq!(

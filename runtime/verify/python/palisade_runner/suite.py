@@ -134,11 +134,13 @@ class Recorder:
     def pytest_runtest_makereport(
         self, item: pytest.Item, call: pytest.CallInfo[None]
     ) -> Generator[None, Any, Any]:
+        # Only in making the report does pytest give the call what a unittest test raised.
+        report = yield
         error = call.excinfo.value if call.excinfo else None
         self.own_fault |= _is_own_fault(error, str(item.path))
         # A doctest wraps what its example raised.
         self.gap = self.gap or gaps.explain(getattr(error, "exc_info", (None, error))[1])
-        return (yield)
+        return report
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         """Called for set-up, the call and tear-down, and for each subtest. The worst counts."""
