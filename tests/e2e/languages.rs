@@ -254,14 +254,15 @@ fn the_javascript_harness_has_what_real_suites_use() {
         ("src/a.test.js", jest),
         ("src/value.js", "export const value = 1;"),
         ("src/__snapshots__/a.test.js.snap", "exports[`snapshot 1`] = `\n{\n  \"a\": [\n    1,\n  ],\n}\n`;\n"),
-        ("src/broken.test.js", "import './missing';"),
+        ("src/broken.test.js", "Array.prototype.extra = 1; Math.max = null; require('./missing');"),
+        ("src/c.test.js", "test('afresh', () => expect([[].extra, Math.max(1)]).toEqual([undefined, 1]));"),
         ("package.json", r#"{ "jest": { "moduleNameMapper": { "^@/(.*)$": "<rootDir>/src/$1" } } }"#),
         (".gitignore", "node_modules"),
         ("node_modules/dependency/package.json", r#"{ "exports": { "import": "./main.mjs" } }"#),
         ("node_modules/dependency/main.mjs", "export const greet = () => 'hi';"),
     ]);
     let listed = project.run(&["runner", "list", "--format=json"]).json();
-    let expected = "clock passed,count failed,done passed,each 1 passed,files passed,late failed,mock passed,process unsupported,rejects failed,skipped skipped,snapshot passed,src/broken.test.js failed";
+    let expected = "clock passed,count failed,done passed,each 1 passed,files passed,late failed,mock passed,process unsupported,rejects failed,skipped skipped,snapshot passed,src/broken.test.js failed,src/c.test.js::afresh passed";
     assert_eq!(outcomes(&listed).join(",").replace("src/a.test.js::", ""), expected, "{listed:#}");
     assert_has(project.run(&["runner", "list"]).stdout, "javascript  ready; this project has tests for it");
 

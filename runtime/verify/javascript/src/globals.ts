@@ -69,3 +69,18 @@ export function installGlobals(): void {
   // V8 has this, and much code calls it unasked.
   Error.captureStackTrace ??= (error: object) => void Reflect.set(error, "stack", new Error().stack);
 }
+
+/** Notes the global objects as they are, and returns what puts them back: all test files share them. */
+export function keepGlobals(): () => void {
+  const classes = [Object, Function, Array, String, Number, Date, RegExp, Map, Set, Promise, Error];
+  const objects: object[] = [globalThis, Math, JSON, ...classes.flatMap((kind) => [kind, kind.prototype])];
+  const kept = objects.map((object) => ({ object, properties: Object.getOwnPropertyDescriptors(object) }));
+  return () => {
+    for (const { object, properties } of kept) {
+      for (const name of Object.getOwnPropertyNames(object)) {
+        if (!Object.hasOwn(properties, name)) Reflect.deleteProperty(object, name);
+      }
+      for (const [name, property] of Object.entries(properties)) Reflect.defineProperty(object, name, property);
+    }
+  };
+}

@@ -3,7 +3,7 @@
 import { globals, vitestOnly } from "./describe.ts";
 import { disk, readText, watcher } from "./files.ts";
 import { explain } from "./gaps.ts";
-import { installGlobals } from "./globals.ts";
+import { installGlobals, keepGlobals } from "./globals.ts";
 import { Loader } from "./loader.ts";
 import { everyMock, forgetMocks, mocking } from "./mocks.ts";
 import { nodeTest } from "./node-test.ts";
@@ -85,6 +85,7 @@ class FileRun {
     const [root, loading] = [new Group({ name: "" }), new Running([])];
     Object.assign(state, { file: `${ROOT}/${this.#file}`, group: root, running: undefined });
     this.#prepare();
+    const restoreGlobals = keepGlobals();
     this.#journal.write("start", { id: this.#file });
     await loading.attempt(async () => {
       for (const file of this.#project.setupFiles) {
@@ -104,6 +105,7 @@ class FileRun {
     if (loading.errors.length > 0) this.#journal.result(this.#file, loading.errors, false, { loading: true });
     forgetMocks();
     loop.clear();
+    restoreGlobals();
   }
 
   #prepare(): void {
