@@ -176,3 +176,14 @@ fn input_past_a_limit_is_refused_or_listed() {
         project.run(&["review", "--head", commit.trim()]).refused(limit);
     }
 }
+
+#[test]
+fn a_nul_byte_does_not_get_source_code_approved_unread() {
+    let project = Project::new(&[("k.js", "run()\n")]);
+    project.write("k.js", "run(other) // \0\n").write("logo.png", b"\x89PNG\0").write("a.py", "x = 1\n");
+    let model = StandIn::new(|_| done());
+    let report = project.review(&model, "", &[]).json();
+    assert_eq!(report["verdict"], "incomplete");
+    assert_eq!(each(&report["files"], "coverage"), ["reviewed", "failed", "skipped"]);
+    assert_eq!(project.review(&model, "[review]\nignore = ['k.js']", &[]).json()["verdict"], "approve");
+}

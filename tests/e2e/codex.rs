@@ -50,11 +50,11 @@ fn a_compliance_finding_without_a_real_rule_is_discarded() {
 #[test]
 fn extracted_drafts_quote_their_source_and_load_as_a_codex() {
     let project = Project::new(&[]);
-    let rfc = project.file("rfc.md", "# Logging\r\n\r\nWe like logs. Services MUST NOT log\r\npasswords.\r\n\r\n- Handlers SHOULD use `log.info`.\r\n- They may rest.\r\n");
+    let rfc = project.file("rfc.md", "# Logging\r\n\r\nThe key words \"MUST\", \"SHOULD\" are as in RFC 2119.\r\n\r\nWe like logs. Services MUST NOT log\r\npasswords.\r\n\r\n- Handlers SHOULD use e.g. `log.info`.\r\n- They may rest.\r\n");
     let by_keyword = project.run(&["codex", "extract", &rfc, "--prefix", "LOG"]).expect(0).stdout;
     [
         "## LOG-001: Services MUST NOT log passwords\n\n- level: MUST",
-        "## LOG-002: Handlers SHOULD use `log.info`\n\n- level: SHOULD",
+        "## LOG-002: Handlers SHOULD use e.g. `log.info`\n\n- level: SHOULD",
     ]
     .iter()
     .for_each(|part| assert_has(&by_keyword, part));

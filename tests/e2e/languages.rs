@@ -284,3 +284,40 @@ fn a_runner_from_the_settings_tests_its_own_language() {
     assert_eq!([status("value.num", "2"), status("value.check", "1")], ["verified", "rejected"]);
     assert_has(project.run(&["runner", "list"]).stdout, "no tests that a runner knows");
 }
+
+#[test]
+fn es_modules_are_held_to_nodes_rules_unless_a_tool_relaxes_them() {
+    runner("javascript");
+    let test = |line: &str| format!("import test from 'node:test';\n{line}\ntest('loads', () => {{}});\n");
+    let project = Project::new(&[
+        ("package.json", r#"{ "type": "module" }"#),
+        (
+            "k.js",
+            "import { late } from './cycle.js';\nexport let unset;\nexport const k = 'require(exports)';\nexport * from './cycle.js';",
+        ),
+        ("cycle.js", "import { k } from './k.js';\nexport const late = () => k;"),
+    ]);
+    let right = "import { k, /* a, b */ late as l,\n unset } from './k.js'; import { createRequire } from 'node:module';\n\
+                 const require = createRequire(import.meta.url);\nrequire('assert').equal(l(), 'require(' + 'exports)');\nawait import('./k.js');";
+    let wrong = [
+        "import { nope } from './k.js';",
+        "import k from './k.js';",
+        "export { nope } from './k.js';",
+        "import { k } from './k';",
+        "require('fs');",
+        "exports.a = 1;",
+        "module.exports = 1;",
+        "__dirname;",
+    ];
+    project.write("right.test.js", test(right));
+    for (index, line) in wrong.iter().enumerate() {
+        project.write(format!("wrong{index}.test.js"), test(line));
+    }
+    let passing = || {
+        let listed = project.run(&["runner", "list", "--format=json"]).json();
+        outcomes(&listed).into_iter().filter(|outcome| outcome.ends_with("passed")).collect::<Vec<_>>()
+    };
+    assert_eq!(passing(), ["right.test.js::loads passed"]);
+    project.write("package.json", r#"{ "type": "module", "scripts": { "test": "tsx --test" } }"#);
+    assert!(passing().contains(&"wrong3.test.js::loads passed".into()));
+}

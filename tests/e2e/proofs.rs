@@ -110,3 +110,14 @@ fn fixes_that_cannot_go_together_are_marked() {
     assert_eq!(conflicts("ONE = 1 # old\n", "TWO = 2 # old\n"), [1, 1, 0]);
     assert_eq!(conflicts("ONE = 1\n", "TWO = 1\n"), [1, 1]);
 }
+
+#[test]
+fn two_findings_with_the_same_fix_have_it_applied_once() {
+    python_runner();
+    let rule = |id: &str| format!("## {id}: Rewrite {id}\n- level: SHOULD\n- pattern: `old`\n- rewrite: `new`\n");
+    let codex = rule("R-1") + &rule("R-2");
+    let project = Project::new(&[(".palisade/codex/r.md", &codex), ("test_it.py", "import a\ndef test(): pass\n")]);
+    assert_eq!(each(&project.write("a.py", "old = 1\n").rules(&["--fix"])["fixes"], "status"), ["no-regression"; 2]);
+    project.run(&["apply"]).expect(0);
+    assert_eq!(project.read("a.py"), "new = 1\n");
+}

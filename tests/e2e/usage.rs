@@ -13,7 +13,7 @@ fn mistakes_are_named() {
     let project = Project::new(&[("a.py", "x = 1\n")]);
     let file = |name: &str, contents: &[u8]| project.file(name, contents);
     let component = |name: &str, text: &str| file(name, &wat::parse_str(text).unwrap());
-    let table: [(&[&str], &str); 24] = [
+    let table: [(&[&str], &str); _] = [
         (&["review", "--base", "nonesuch"], "`nonesuch` is not a commit"),
         (&["review", "--head", "HEAD:a.py"], "is not a commit"),
         (&["review", "--model", "gpt"], "PROVIDER/NAME"),
@@ -45,10 +45,11 @@ fn mistakes_are_named() {
             "wasi:http",
         ),
         (&["review", "--agent", &file("huge.wasm", &vec![0; (64 << 20) + 1])], "larger than the limit"),
-        (&["review", "--agent", &file("security.wasm", b"")], "rename"),
+        (&["review", "--agent", &file("security.wasm", &guests::reviewer())], "rename"),
         (&["review", "--sarif", &file("s.sarif", b"{}")], "not SARIF"),
         (&["review", "--previous", &file("old.json", b"{\"format\": 2}")], "format 2 is unknown"),
         (&["review", "--out", "a.py"], "cannot keep the run"),
+        (&["review", "--out", &file("report.md", b"Mine").replace("/report.md", "")], "would overwrite report.md"),
         (&["verify", "--patch", &file("a.patch", b"not a patch\n")], "not a unified diff"),
         (
             &["verify", "--patch", &file("b.patch", b"--- a/a.py\n+++ b/a.py\n@@ -1,5 +1,5 @@\n-x\n")],

@@ -275,3 +275,13 @@ fn a_shared_file_is_judged_by_every_language() {
     let result = project.verify(&project.patch(|project| fix(project.write("c.json", "2"))), &[]).expect(1).json();
     assert_eq!(result["broken"], json!(["c.test.js::c"]));
 }
+
+#[test]
+fn a_subtest_that_begins_to_fail_breaks_a_test_that_failed_already() {
+    let table = "import other, unittest\nclass T(unittest.TestCase):\n    def test(self):\n        for x in 1, 2, 3:\n            \
+                 with self.subTest(x=x, at=object()): self.assertNotEqual(x, other.X)\n";
+    let project = project(&[("tests/test_table.py", table), ("other.py", "X = 1\n")]);
+    assert_eq!(project.verify(&project.patch(fix), &[]).json()["status"], "verified");
+    let worse = project.patch(|project| fix(project.write("other.py", "X = 2\n")));
+    assert_eq!(project.verify(&worse, &[]).json()["broken"], json!(["tests/test_table.py::T::test"]));
+}

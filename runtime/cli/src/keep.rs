@@ -48,6 +48,12 @@ impl Keeper {
                 Dir::open_ambient_dir(&path, ambient_authority())?
             }
         };
+        // A run writes its transcript first, so without one these files are somebody else's.
+        let is_taken = |name: &&str| dir.symlink_metadata(name).is_ok_and(|file| file.is_file() && file.len() > 0);
+        let taken = [REPORT, PLAN, CHANGE, "report.md", "code-quality.json"].into_iter().find(is_taken);
+        if let Some(name) = taken.filter(|_| !dir.exists(TRANSCRIPT)) {
+            return Err(io::Error::other(format!("it would overwrite {name}, which is of no earlier run")));
+        }
         // Or the next review of the working tree would review this run.
         if dir.entries()?.next().is_none() {
             dir.write(".gitignore", "*\n")?;

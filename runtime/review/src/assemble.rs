@@ -14,6 +14,7 @@ use serde_json::Value;
 use crate::agent::Ended;
 use crate::context::Context;
 use crate::ledger::BY_HOST;
+use crate::plan::is_unreadable_source;
 use crate::team::Agent;
 
 pub(crate) fn report(context: &Context) -> Report {
@@ -108,6 +109,7 @@ fn files(context: &Context, ended: &[Ended]) -> Vec<FileRecord> {
     {
         ended.assigned.iter().for_each(|index| readers[*index].push(ended));
     }
+    let grants = context.settings.policy.any_agent().grants;
     let records = context.change.files.iter().zip(readers).enumerate().map(|(index, (file, readers))| {
         let unusual =
             (file.content == Content::OtherText).then(|| "not UTF-8, so read with replacement characters".to_owned());
@@ -118,6 +120,9 @@ fn files(context: &Context, ended: &[Ended]) -> Vec<FileRecord> {
             .collect();
         let is_settled = context.earlier.as_ref().is_some_and(|earlier| earlier.settled.contains(&index));
         let (coverage, reason) = match &context.skipped[index] {
+            Some(reason) if context.has_model() && is_unreadable_source(file, &grants, &context.settings.review) => {
+                (Coverage::Failed, Some(format!("named as source code, but {reason}; `review.ignore` can excuse it")))
+            }
             Some(reason) => (Coverage::Skipped, Some(reason.clone())),
             None if !failed.is_empty() => {
                 (Coverage::Failed, Some(format!("{} did not finish", Vec::from_iter(failed).join(", "))))

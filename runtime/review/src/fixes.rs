@@ -114,11 +114,14 @@ impl Fixes {
     async fn mark_conflicts(&self, head: &Snapshot, findings: &[String]) {
         let proposed =
             findings.iter().filter_map(|id| self.best_for(id)).filter(|fix| fix.verification.status.is_proposed());
-        let proposed: Vec<Fix> = proposed.collect();
+        let alike: Vec<Fix> = proposed.collect();
+        // Two findings can have the same fix, which is applied once.
+        let mut seen = HashSet::new();
+        let proposed: Vec<&Fix> = alike.iter().filter(|fix| seen.insert(&fix.patch)).collect();
         let (mut pairs, mut together): (Vec<(&Fix, &Fix)>, Vec<&Fix>) = Default::default();
-        for (index, fix) in proposed.iter().enumerate() {
+        for (index, fix) in proposed.iter().copied().enumerate() {
             let clashes = |other: &&Fix| head.patched(format!("{}{}", other.patch, fix.patch).as_bytes()).is_err();
-            pairs.extend(proposed[..index].iter().filter(clashes).map(|other| (other, fix)));
+            pairs.extend(proposed[..index].iter().copied().filter(clashes).map(|other| (other, fix)));
             together.extend((!together.iter().any(clashes)).then_some(fix));
         }
         let all: String = together.iter().map(|fix| fix.patch.as_str()).collect();
@@ -135,10 +138,10 @@ impl Fixes {
         }
         let mut best = self.best.lock().unwrap();
         for (one, other) in pairs.into_iter().flat_map(|(a, b)| [(a, b), (b, a)]) {
-            best.get_mut(&one.finding)
-                .and_then(|(fix, _)| fix.as_mut())
-                .into_iter()
-                .for_each(|fix| fix.conflicts.push(other.finding.clone()));
+            let others = alike.iter().filter(|fix| fix.patch == other.patch).map(|fix| fix.finding.clone());
+            for fix in best.values_mut().filter_map(|(fix, _)| fix.as_mut()).filter(|fix| fix.patch == one.patch) {
+                fix.conflicts.extend(others.clone());
+            }
         }
     }
 

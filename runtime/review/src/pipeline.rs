@@ -140,7 +140,7 @@ pub(crate) async fn prepare(request: Request) -> Result<(Arc<Context>, Option<Ar
     let store = cache.ok().flatten().map(|cache| Arc::new(Store(cache)));
     if plan.rooms.is_empty() {
         let why = if matches!(request.models, ModelChoice::None) {
-            "--no-model was given"
+            "the run has no model, as with --no-model"
         } else {
             "no model is configured (set ANTHROPIC_API_KEY or OPENAI_API_KEY, or pass --model)"
         };

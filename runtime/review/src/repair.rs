@@ -29,7 +29,7 @@ pub async fn repair(mut request: Request, targets: Targets) -> Result<Repairs> {
     let (context, _) = prepare(request).await?;
     if !context.has_model() && linters.is_empty() {
         return Err(Error::Setup(
-            "only a linter's own fixes need no model; set ANTHROPIC_API_KEY or OPENAI_API_KEY, or pass --model".into(),
+            "this needs a model, as all but a linter's own fixes do; set ANTHROPIC_API_KEY or OPENAI_API_KEY, or pass --model".into(),
         ));
     }
     let work = async {

@@ -15,7 +15,7 @@ use crate::{Error, Progress, toolchain};
 pub static JAVASCRIPT: Component = Component {
     name: "javascript",
     sources: sources!("../javascript/": "package.json", "package-lock.json", "wit/runner.wit", "src/assertions.ts", "src/clock.ts",
-        "src/describe.ts", "src/expect.ts", "src/files.ts", "src/gaps.ts", "src/globals.ts", "src/loader.ts",
+        "src/describe.ts", "src/esm.ts", "src/expect.ts", "src/files.ts", "src/gaps.ts", "src/globals.ts", "src/loader.ts",
         "src/main.ts", "src/mocks.ts", "src/node-test.ts", "src/process.ts", "src/project.ts", "src/resolve.ts",
         "src/script.ts", "src/snapshots.ts", "src/suite.ts", "src/timers.ts", "src/tree.ts"),
     build: |dir, progress| build(dir, progress).boxed(),

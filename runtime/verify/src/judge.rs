@@ -69,10 +69,8 @@ impl Runs<'_> {
                 .filter(|test| test.outcome.is_failure() && !(test.loading && is_named(&test.id)));
             let new: Vec<_> = failing
                 .filter(|test| {
-                    self.before.outcome(&test.id).is_none_or(|before| {
-                        // What merely did not build for WASI, and now builds for nothing.
-                        before == Outcome::Skipped || (before == Outcome::Unsupported && test.loading)
-                    })
+                    // What got as far as a gap in WASI, and now fails before it, got worse.
+                    matches!(self.before.outcome(&test.id), None | Some(Outcome::Skipped | Outcome::Unsupported))
                 })
                 .collect();
             broken.extend(new.into_iter().map(|test| &test.id));
@@ -230,7 +228,8 @@ mod tests {
             (Some(Failed), Some(Failed), NoRegression),
             (Some(Failed), Some(Skipped), NoRegression),
             (Some(Unsupported), Some(Passed), NoRegression),
-            (Some(Unsupported), Some(Failed), NoRegression),
+            (Some(Unsupported), Some(Unsupported), NoRegression),
+            (Some(Unsupported), Some(Failed), Rejected),
             (Some(Skipped), Some(Passed), NoRegression),
             (None, Some(Passed), NoRegression),
             (Some(Passed), Some(Failed), Rejected),

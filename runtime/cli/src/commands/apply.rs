@@ -83,8 +83,11 @@ pub fn run(args: Apply) -> Result<u8> {
             inert::line(&fix.finding)
         )
     };
+    // Two findings can have the same fix.
+    let mut seen = std::collections::HashSet::new();
+    let distinct = chosen.iter().filter(|fix| seen.insert(&fix.patch));
     let paths =
-        apply::apply(&repo, &chosen.iter().map(|fix| (*fix, args.commit.then(|| message(fix)))).collect::<Vec<_>>())?;
+        apply::apply(&repo, &distinct.map(|fix| (*fix, args.commit.then(|| message(fix)))).collect::<Vec<_>>())?;
     let verb = if args.commit { "committed" } else { "applied" };
     let lines: String = chosen
         .iter()

@@ -61,11 +61,15 @@ fn text(results: &[Scored], totals: &Totals) -> String {
     let figure = |value: Option<f64>| value.map_or("-".into(), |value| format!("{value:.2}"));
     let row = |(name, score): (&String, &Score)| {
         format!(
-            "{:<16}{:>10}{:>8}{:>6.2}{:>7}{:>10}\n",
+            "{:<16}{:>10}{:>8}{:>6}{:>7}{:>10}\n",
             inert::line(name),
             figure(score.precision),
             figure(score.recall),
-            score.f1,
+            // If either is nought then so is F1, whatever the other would be.
+            figure(
+                (score.precision.and(score.recall).is_some() || score.precision.or(score.recall) == Some(0.0))
+                    .then_some(score.f1)
+            ),
             score.found,
             score.expected
         )

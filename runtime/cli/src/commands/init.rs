@@ -92,7 +92,8 @@ fn pipeline(dir: &Dir, ci: Ci, args: &Init) -> Result<String> {
     } else {
         ""
     };
-    Ok(format!("{done}{next}{unreleased}\n"))
+    let for_tasks = if args.tasks { " Tasks also need the secret PALISADE_TOKEN." } else { "" };
+    Ok(format!("{done}{next}{for_tasks}{unreleased}\n"))
 }
 
 fn editor_settings(dir: &Dir, editor: Editor) -> Result<String> {

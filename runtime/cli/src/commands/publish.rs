@@ -36,7 +36,7 @@ pub async fn post(
         );
     }
     let state = if published.blocks { "blocked" } else { "not blocked" };
-    Ok((published.blocks, format!("{text}{}: the pull request is {state}\n", published.verdict)))
+    Ok((published.blocks, format!("{text}the verdict is `{}`; the pull request is {state}\n", published.verdict)))
 }
 
 pub async fn run(args: Publish, progress: &Progress) -> Result<u8> {

@@ -147,6 +147,7 @@ fn describe(Divergence { agent, turn, recorded, sent }: &Divergence) -> String {
 fn step(entries: &[Value], agent: &str) -> Result<()> {
     let mut own: Vec<&Value> = entries.iter().filter(|entry| entry["agent"] == agent).collect();
     let names: BTreeSet<&str> = entries.iter().filter_map(|entry| entry["agent"].as_str()).collect();
+    ensure!(!names.is_empty(), "no agent asked a model in this run, so it has no steps");
     ensure!(!own.is_empty(), "`{agent}` asked no model in this run; these did: {}", Vec::from_iter(names).join(", "));
     own.sort_by_key(|entry| entry["run"].as_u64());
     for (number, entry) in (1..).zip(&own) {

@@ -164,7 +164,8 @@ impl Totals {
         totals.reproduced = share(
             findings().filter(|found| found.proof.as_ref().is_some_and(|proof| proof.reproduced)).count(),
             findings().count(),
-        );
+        )
+        .filter(|_| findings().any(|found| found.proof.is_some()));
         totals.fixes_verified =
             share(fixes().filter(|fix| fix.verification.status == Status::Verified).count(), fixes().count());
         totals

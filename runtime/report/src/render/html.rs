@@ -93,7 +93,7 @@ fn card(report: &Report, finding: &Finding, with_lines: bool) -> Markup {
             }
             @if let Some(fix) = fix_for(report, finding) {
                 @let (status, is_proposed) = (fix.verification.status, fix.verification.status.is_proposed());
-                p { b { @if is_proposed { "Proposed fix: " } @else { "A fix was tried and is not proposed: " } (status) } ". " (line(&fix.verification.reason)) }
+                p { b { @if is_proposed { "Proposed fix: " } @else { "A fix was tried and is not proposed: " } (status) } "; " (line(&fix.verification.reason)) }
                 p.dim { (output(&fix_evidence(fix).join("\n"))) }
                 @if is_proposed { pre { @for text in fix.patch.lines() {
                     div.added[text.starts_with('+')].removed[text.starts_with('-')] { (line(text)) }

@@ -114,7 +114,7 @@ fn whole_finding(finding: &Finding, fix: Option<&Fix>, with_lines: bool, with_pa
         let verification = &fix.verification;
         let label =
             if verification.status.is_proposed() { "Proposed fix" } else { "A fix was tried and is not proposed" };
-        parts.push(format!("**{label}: {}.** {}\n\n", verification.status, markdown_line(&verification.reason)));
+        parts.push(format!("**{label}: {}**; {}\n\n", verification.status, markdown_line(&verification.reason)));
         parts.push(
             fix_evidence(fix).iter().map(|line| format!("- {}\n", markdown_line(line))).collect::<String>() + "\n",
         );

@@ -83,6 +83,14 @@ fn one_line(text: &str) -> String {
     text.split_whitespace().collect::<Vec<_>>().join(" ")
 }
 
+fn sentences(text: &str) -> Vec<&str> {
+    let is_abbreviation =
+        |end: &usize| ["e.g. ", "i.e. ", "cf. ", "vs. "].iter().any(|word| text[..*end].ends_with(word));
+    let ends = text.match_indices(". ").map(|(at, stop)| at + stop.len()).filter(|end| !is_abbreviation(end));
+    let mut start = 0;
+    ends.chain([text.len()]).map(|end| text[std::mem::replace(&mut start, end)..end].trim()).collect()
+}
+
 fn by_keyword(text: &str) -> Vec<Draft> {
     let passages = text
         .split("\n\n")
@@ -91,8 +99,8 @@ fn by_keyword(text: &str) -> Vec<Draft> {
         .map(one_line);
     let mut drafts = Vec::new();
     // The paragraph that defines the keywords requires nothing.
-    for passage in passages.filter(|passage| !passage.contains("\"MUST NOT\"")) {
-        for sentence in passage.trim_start_matches(['-', '*', ' ']).split_inclusive(". ").map(str::trim) {
+    for passage in passages.filter(|passage| !passage.contains("\"MUST NOT\"") && !passage.contains("\"MUST\",")) {
+        for sentence in sentences(passage.trim_start_matches(['-', '*', ' '])) {
             let has =
                 |keywords: &[&str]| sentence.split(|c: char| !c.is_alphabetic()).any(|word| keywords.contains(&word));
             let level = [("MUST", &["MUST", "SHALL", "REQUIRED"][..]), ("SHOULD", &["SHOULD", "RECOMMENDED"])]

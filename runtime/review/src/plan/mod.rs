@@ -4,7 +4,7 @@ pub(crate) mod briefing;
 pub(crate) mod parts;
 pub(crate) mod paths;
 
-use palisade_change::{Change, ChangedFile, Content, Mode};
+use palisade_change::{Blob, Change, ChangedFile, Content, Mode};
 use palisade_report::Tier;
 use palisade_sandbox::policy::Grants;
 
@@ -18,20 +18,15 @@ pub(crate) fn skip_reason(
     grants: &Grants,
     settings: &Review,
 ) -> Result<Option<String>> {
-    // A file does not become noise, or stop being hidden, by being moved.
-    let both = [file.path.as_str(), file.base_path()];
-    let is_noise = !paths::is_migration(&file.path) && both.iter().all(|path| paths::noise(path).is_some());
     let modes = file.old.as_ref().zip(file.new.as_ref()).map(|(old, new)| (old.mode, new.mode));
     let reason = match file.content {
         Content::TooLarge => "larger than 32 MiB, so not even rules read it",
-        _ if both.iter().any(|path| grants.hides(path)) => "hidden from agents by the policy",
+        _ if is_hidden(file, grants) => "hidden from agents by the policy",
         Content::Binary => "a binary file",
         Content::Link => "a symbolic link",
         Content::Submodule => "a submodule",
-        _ if settings.ignore.as_ref().is_some_and(|ignore| both.iter().all(|path| ignore.matches(path))) => {
-            "matches `review.ignore`"
-        }
-        _ if is_noise => paths::noise(&file.path).unwrap_or_default(),
+        _ if is_ignored(file, settings) => "matches `review.ignore`",
+        _ if is_noise(file) => paths::noise(&file.path).unwrap_or_default(),
         _ if file.hunks.is_empty() => match modes {
             Some((old, new)) if old != new && new == Mode::Executable => "only made executable",
             Some((old, new)) if old != new => "only its mode changed",
@@ -42,6 +37,33 @@ pub(crate) fn skip_reason(
         _ => return Ok(None),
     };
     Ok(Some(reason.to_owned()))
+}
+
+/// Whether `file` is source code that models should read and cannot. One NUL byte makes a file
+/// binary, and many interpreters run it all the same.
+pub(crate) fn is_unreadable_source(file: &ChangedFile, grants: &Grants, settings: &Review) -> bool {
+    let was_edited = file.new.is_some() && file.new.as_ref().map(Blob::id) != file.old.as_ref().map(Blob::id);
+    matches!(file.content, Content::Binary | Content::TooLarge)
+        && was_edited
+        && paths::is_source(&file.path)
+        && !(is_hidden(file, grants) || is_ignored(file, settings) || is_noise(file))
+}
+
+/// A file does not become noise, or stop being hidden, by being moved.
+fn both_paths(file: &ChangedFile) -> [&str; 2] {
+    [&file.path, file.base_path()]
+}
+
+fn is_hidden(file: &ChangedFile, grants: &Grants) -> bool {
+    both_paths(file).iter().any(|path| grants.hides(path))
+}
+
+fn is_ignored(file: &ChangedFile, settings: &Review) -> bool {
+    settings.ignore.as_ref().is_some_and(|ignore| both_paths(file).iter().all(|path| ignore.matches(path)))
+}
+
+fn is_noise(file: &ChangedFile) -> bool {
+    !paths::is_migration(&file.path) && both_paths(file).iter().all(|path| paths::noise(path).is_some())
 }
 
 /// The mark must be in the base already, or a change could hide a file by adding it.

@@ -155,6 +155,13 @@ pub(crate) fn is_code(path: &str) -> bool {
     !is_prose(path) && !is_test(path)
 }
 
+/// Whether its name is that of a program's text.
+pub(crate) fn is_source(path: &str) -> bool {
+    const ENDINGS: &str = "bash bat c cc cjs cmd cpp cs cts cxx dart ex exs go gradle groovy h hpp htm html java js jsx kt kts \
+                           lua m mjs mts php pl ps1 py r rb rs scala sh sql svelte swift tf ts tsx vue yaml yml zsh";
+    name(path).rsplit_once('.').is_some_and(|(_, ending)| ENDINGS.split(' ').any(|known| known == ending))
+}
+
 pub(crate) fn bears_on_release(path: &str) -> bool {
     let name = name(path);
     is_migration(path)

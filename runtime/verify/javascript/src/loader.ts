@@ -2,6 +2,7 @@
 
 import { transform, type Transform } from "sucrase";
 
+import { checkSpecifier, importedNames, isStrict, toCommonJs } from "./esm.ts";
 import { path, readText } from "./files.ts";
 import { Gap } from "./gaps.ts";
 import { builtIn } from "./globals.ts";
@@ -19,9 +20,14 @@ const bodies = new Map<string, Body>();
 function compile(file: string, isEntry: boolean): Body {
   let code = readText(file).replace(/^#!/, "//");
   const isTyped = /\.[cm]?tsx?$/.test(file);
+  const strict = isStrict(file);
   const isModule =
-    /\.m[jt]s$/.test(file) || (!/\.c[jt]s$/.test(file) && /^\s*(import\s*[\w{*"']|export\s*[\s{*])/m.test(code));
-  if (isTyped || isModule || /\bimport\(|\bjest\.mock\(/.test(code)) {
+    strict ||
+    /\.m[jt]s$/.test(file) ||
+    (!/\.c[jt]s$/.test(file) && /^\s*(import\s*[\w{*"']|export\s*[\s{*])/m.test(code));
+  const isTransformed = isTyped || isModule || /\bimport\(|\bjest\.mock\(/.test(code);
+  if (strict) code = toCommonJs(code, file);
+  else if (isTransformed) {
     const transforms: Transform[] = ["imports", "jest"];
     if (isTyped) transforms.push("typescript");
     if (file.endsWith("x")) transforms.push("jsx");
@@ -34,14 +40,17 @@ function compile(file: string, isEntry: boolean): Body {
       jsxRuntime: "automatic",
       production: true,
     }).code;
-    code = code.replace(/(?<![\w"'`.])import\.meta\b/g, "__meta");
   }
+  if (isTransformed) code = code.replace(/(?<![\w"'`.])import\.meta\b/g, "__meta");
+  const [parameters, self] = strict
+    ? ["__exports, __require, __module, __file, __folder, __meta", "undefined"]
+    : ["exports, require, module, __filename, __dirname, __meta, jest", "exports"];
   // The inner function lets a module declare these names itself.
   const wrapped = (prefix: string): Body =>
     evaluate(
-      `(function (exports, require, module, __filename, __dirname, __meta, jest) { return (${prefix}function () {${code}\n}).call(exports) })\n//# sourceURL=${file}`,
+      `(function (${parameters}) { return (${prefix}function () {${code}\n}).call(${self}) })\n//# sourceURL=${file}`,
     );
-  if (isModule) code = code.replace(/\b(const|let) require = /, "require = ");
+  if (isModule && !strict) code = code.replace(/\b(const|let) require = /, "require = ");
   try {
     return wrapped("");
   } catch (error) {
@@ -60,6 +69,9 @@ export class Loader {
   readonly mocks = new Map<string, () => unknown>();
   /** A framework's modules, and its `jest` object, as `file` sees them. */
   framework: (name: string, file: string) => unknown = () => undefined;
+  /** Imports to check once all has loaded, since a module in a cycle has not yet exported everything. */
+  readonly #unchecked: { id: string; specifier: string; names: string[] }[] = [];
+  #depth = 0;
 
   /** Loads a file that may await at its top level. */
   async enter(file: string): Promise<void> {
@@ -87,6 +99,25 @@ export class Loader {
     return mock ? mock() : this.actual(specifier, file);
   }
 
+  #importFor(file: string): object {
+    const names = importedNames(readText(file));
+    return (specifier: string) => {
+      checkSpecifier(specifier, file);
+      const exports = this.require(specifier, file);
+      const id = this.framework(specifier, file) ? "" : this.identify(specifier, file);
+      if (isStrict(id)) this.#unchecked.push({ id, specifier, names: names.get(specifier) ?? [] });
+      return exports;
+    };
+  }
+
+  #checkImports(): void {
+    for (const { id, specifier, names } of this.#unchecked.splice(0)) {
+      const exports = this.modules.get(id)?.exports as object | undefined;
+      const missing = exports && names.find((name) => !(name in exports));
+      if (missing) throw new SyntaxError(`The module '${specifier}' does not provide an export named '${missing}'`);
+    }
+  }
+
   #requireFor(file: string): object {
     const cache = new Proxy({}, { deleteProperty: (_, id) => this.modules.delete(String(id)) || true });
     const main = [...this.modules.values()][0];
@@ -102,6 +133,7 @@ export class Loader {
     const module: Module = { exports: {}, filename: file };
     this.loaded.add(file);
     this.modules.set(file, module);
+    this.#depth++;
     try {
       if (file.endsWith(".json")) return { module: Object.assign(module, { exports: JSON.parse(readText(file)) }) };
       const body = bodies.get(file) ?? compile(file, isEntry);
@@ -112,13 +144,15 @@ export class Loader {
         .filter(manifestIn)
         .forEach((folder) => this.loaded.add(`${folder}/package.json`));
       const meta = { url: `file://${file}`, filename: file, dirname, env: globalThis.process.env };
-      return {
-        module,
-        result: body(module.exports, this.#requireFor(file), module, file, dirname, meta, this.framework("jest", file)),
-      };
+      const require = isStrict(file) ? this.#importFor(file) : this.#requireFor(file);
+      const result = body(module.exports, require, module, file, dirname, meta, this.framework("jest", file));
+      if (this.#depth === 1) this.#checkImports();
+      return { module, result };
     } catch (error) {
       this.modules.delete(file);
       throw error;
+    } finally {
+      this.#depth--;
     }
   }
 }

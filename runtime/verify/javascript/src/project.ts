@@ -1,5 +1,6 @@
 // A project's test files, and the parts of its configuration that are followed.
 
+import { rules } from "./esm.ts";
 import { disk, kindOf, path, readText } from "./files.ts";
 import { absentModule } from "./gaps.ts";
 import { Loader } from "./loader.ts";
@@ -90,6 +91,7 @@ export function readProject(): Project {
   const given = configuration ? readSettings(configuration) : ((manifest?.jest ?? {}) as Settings);
   const settings = { ...given, ...given.test };
   addAliases(settings);
+  rules.areNodes = !["jest", "vite", "tsx", "ts-node", "babel", "esbuild"].some(mentions);
   const setupFiles = [settings.setupFiles ?? [], settings.setupFilesAfterEnv ?? []].flat();
   const isTest = (file: string) => NAMED.test(file) || (!mentions('"jest') && !mentions("vitest") && PLACED.test(file));
   return {

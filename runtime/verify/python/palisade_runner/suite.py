@@ -8,9 +8,11 @@ import importlib
 import importlib.metadata
 import json
 import os
+import re
 import sys
 import time
 import traceback
+from collections import Counter
 from collections.abc import Generator
 from typing import Any
 
@@ -45,6 +47,7 @@ class Recorder:
         self.gap: str | None = None
         self.outcome, self.output = "passed", ""
         self.called = self.own_fault = False
+        self.failed_parts: Counter[str] = Counter()
 
     def write(self, event: str, **fields: Any) -> None:
         data = f"{self.nonce}{self.encode({event: fields})}\n".encode()
@@ -109,6 +112,7 @@ class Recorder:
         self.outcome, self.output, self.gap = "passed", "", None
         self.reach.test, started = item.nodeid, self.clock()
         self.called = self.own_fault = False
+        self.failed_parts.clear()
         result = yield
         self.reach.test = None
         if self.outcome == "passed" and not self.called:
@@ -126,6 +130,9 @@ class Recorder:
             loaded=self.reach.follow(starts, self.credited) if self.outcome == "passed" else [],
             reached=self.reach.follow(starts, set()) if is_evidence else [],
             own_fault=self.own_fault,
+            failed_parts=[
+                f"{name} #{n}" for name, count in self.failed_parts.items() for n in range(count)
+            ],
             doctest=isinstance(item, pytest.DoctestItem),
         )
         return result
@@ -150,6 +157,9 @@ class Recorder:
         # A patch may not remove the mark from a test that is expected to fail, but may fix it.
         if report.failed and report.longreprtext.startswith(UNEXPECTED_SUCCESS):
             return
+        if report.failed and isinstance(report, pytest.SubtestReport):
+            # An object's address differs from run to run.
+            self.failed_parts[re.sub(r" at 0x\w+", "", _tail(report.head_line))] += 1
         outcome = "unsupported" if report.failed and self.gap else report.outcome
         self.outcome = max(self.outcome, outcome, key=WORST_LAST.index)
         if report.failed:
