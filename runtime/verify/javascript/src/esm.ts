@@ -23,7 +23,7 @@ export function toCommonJs(source: string, file: string): string {
     .code.replace(/(?<![\w$])(require(?=\()|exports\b)/g, "__$1")
     .replaceAll("__own__", "");
   // A variable that is exported without a value is exported all the same.
-  const declared = [...new Set(code.match(/\b__exports\.[\w$]+/g))].map((name) => `${name} = undefined;`);
+  const declared = [...new Set(code.match(/\b__exports\.[\w$]+(?![\w$(])/g))].map((name) => `${name} = undefined;`);
   return `"use strict";${declared.join("")}${code}`;
 }
 
