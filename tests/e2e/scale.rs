@@ -44,14 +44,20 @@ fn the_riskiest_part_comes_first_and_a_test_stays_with_its_subject() {
     ["a_guide.md", "billing/cart.py", "misc/other.py", "tests/test_cart.py", "z/auth.py"]
         .iter()
         .for_each(|path| _ = project.write(path, lines("x", 120)));
-    let model = StandIn::new(|_| done());
-    project.review(&model, "concurrency = 1\n[models.'test/model']\ncontext = 10500", &[]);
-    let turns = model.take();
-    let parts = turns.iter().filter(|turn| turn.agent() == "security").map(|turn| {
-        turn.text.lines().filter_map(|line| line.strip_prefix("## \"")?.split('"').next()).collect::<Vec<_>>()
+    fn files(text: &str) -> Vec<&str> {
+        text.lines().filter_map(|line| line.strip_prefix("## \"")?.split('"').next()).collect()
+    }
+    // Requests race each other, but the report lists agents as they started. Nonsense marks one part there.
+    let model = StandIn::new(|turn| match files(&turn.text).first() {
+        Some(&"z/auth.py") if turn.agent() == "security" => Answer::Text("Eh?".into()),
+        _ => done(),
     });
-    let mut parts: Vec<_> = parts.collect();
-    assert_eq!(parts.remove(0)[0], "z/auth.py");
+    let report = project.review(&model, "[models.'test/model']\ncontext = 10500", &[]).json();
+    let security = report["agents"].as_array().unwrap().iter().filter(|agent| agent["name"] == "security");
+    let marked: Vec<bool> = security.map(|agent| agent["outcome"] != "finished").collect();
+    assert!(matches!(&marked[..], [true, false, rest @ ..] if !rest.contains(&true)), "{marked:?}");
+    let turns = model.take();
+    let parts: Vec<_> = turns.iter().filter(|turn| turn.agent() == "security").map(|turn| files(&turn.text)).collect();
     assert!(parts.contains(&vec!["billing/cart.py", "tests/test_cart.py"]), "{parts:?}");
 }
 

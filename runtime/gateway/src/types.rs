@@ -83,6 +83,14 @@ pub struct Reply {
     pub usage: Usage,
 }
 
+impl Reply {
+    /// The JSON object in a complete reply, whatever prose or fence stands around it.
+    pub fn json<T: serde::de::DeserializeOwned>(&self) -> Option<T> {
+        let object = self.text.get(self.text.find('{')?..=self.text.rfind('}')?).filter(|_| self.complete)?;
+        serde_json::from_str(object).ok()
+    }
+}
+
 impl Message {
     /// Its size on the wire, roughly and never less than its text.
     pub fn bytes(&self) -> u64 {

@@ -125,13 +125,7 @@ async fn ask(mut session: Session, told: &str, failed: &[&Scored]) -> Result<(St
         ..Request::default()
     };
     let reply = session.send(Class::Deep, &request).await?;
-    let json = reply
-        .text
-        .find('{')
-        .zip(reply.text.rfind('}'))
-        .and_then(|(start, end)| reply.text.get(start..=end))
-        .filter(|_| reply.complete);
-    let answer: Value = json.and_then(|json| serde_json::from_str(json).ok()).unwrap_or_default();
+    let answer: Value = reply.json().unwrap_or_default();
     match keys.map(|key| answer[key].as_str().map(str::to_owned)) {
         [Some(old), Some(new), Some(reason)] => Ok((old, new, reason)),
         _ => anyhow::bail!("{} did not answer with the JSON that it was asked for", reply.model),

@@ -151,13 +151,7 @@ async fn ask(session: &mut Session, mut text: &str) -> Result<Vec<Draft>> {
         for last_try in [false, true] {
             let reply =
                 session.send(Class::Standard, &request).await.map_err(|error| Error::Setup(error.to_string()))?;
-            let json = reply
-                .text
-                .find('{')
-                .zip(reply.text.rfind('}'))
-                .and_then(|(start, end)| reply.text.get(start..=end))
-                .filter(|_| reply.complete);
-            match json.and_then(|json| serde_json::from_str::<Answer>(json).ok()) {
+            match reply.json::<Answer>() {
                 Some(answer) => {
                     drafts.extend(answer.rules);
                     break;
