@@ -134,6 +134,12 @@ impl Cache {
             let seal = self.hasher(shelf, name).update_reader(&mut file)?.finalize();
             file.write_all(seal.as_bytes())?;
             fs::create_dir_all(self.root.join(shelf.dir()))?;
+            // A worker is let open one inode, so sound code must stay while another run may be loading it.
+            let turn = File::open(self.root.join(shelf.dir()))?;
+            turn.lock()?;
+            if shelf == Shelf::Code && self.path(shelf, name).is_some() {
+                return Ok(());
+            }
             fs::rename(staged, &entry)
         };
         adopt().map_err(at(&entry))?;
@@ -264,6 +270,18 @@ mod tests {
             fs::write(&path, bad).unwrap();
             assert_eq!((ours.path(Shelf::Code, "a"), ours.get(Shelf::Code, "a")), (None, None));
         }
+    }
+
+    #[test]
+    fn sound_code_keeps_its_inode_and_a_result_is_replaced() {
+        let dir = TempDir::new().unwrap();
+        let cache = open(&dir, "state");
+        let put = |shelf, contents: &[u8]| {
+            cache.put(shelf, "a", contents).unwrap();
+            fs::metadata(cache.path(shelf, "a").unwrap()).unwrap().ino()
+        };
+        assert_eq!(put(Shelf::Code, b"code"), put(Shelf::Code, b"code"));
+        assert_ne!(put(Shelf::Results, b"old"), put(Shelf::Results, b"new"));
     }
 
     #[test]
