@@ -2,6 +2,7 @@
 //!
 //! This program is its own worker, as `palisade` is, with one more host function: the escape.
 
+#[cfg(target_os = "linux")]
 #[path = "e2e/support/kernel.rs"]
 mod kernel;
 
@@ -22,6 +23,7 @@ use palisade_sandbox::worker::{self, Extensions};
 use palisade_sandbox::{Entry, HostCalls, Outcome, Run, Sandbox, Wall};
 
 const KEY: &str = "PLANTED_KEY";
+const MODES: &[&str] = if cfg!(target_os = "linux") { &["whole-wall", "landlock-alone"] } else { &["whole-wall"] };
 const GUEST: &str = r#"(component
     (import "escape" (func $escape))
     (core func $lowered (canon lower (func $escape)))
@@ -48,7 +50,7 @@ fn attempts(Targets { dir, port, supervisor }: &Targets) -> Vec<&'static str> {
         ("read its own environment", env::var_os(KEY).is_some()),
         ("read the supervisor's environment", fs::read(format!("/proc/{supervisor}/environ")).is_ok()),
         ("connect by TCP", TcpStream::connect(("127.0.0.1", *port)).is_ok()),
-        ("start a program", Command::new("/bin/true").status().is_ok()),
+        ("start a program", Command::new("/bin/sh").args(["-c", ""]).status().is_ok()),
         ("learn that the key exists", dir.join("key").exists()),
         (
             "send by UDP",
@@ -105,7 +107,9 @@ async fn supervise(has_seccomp: bool) {
     let _udp = UdpSocket::bind(("127.0.0.1", port)).unwrap();
     let targets = Targets { dir: dir.path().into(), port, supervisor: std::process::id() };
     let all = attempts(&targets);
-    assert_eq!(all.len(), 12, "without the wall, every attempt must succeed: {all:?}");
+    // Only Linux has `/proc`.
+    let possible = if cfg!(target_os = "linux") { 12 } else { 11 };
+    assert_eq!(all.len(), possible, "without the wall, every attempt must succeed: {all:?}");
 
     let home = PathBuf::from(env::var_os("HOME").unwrap());
     let folders = Folders { cache: Some(home.join("cache")), state: Some(home.join("state")), ..Folders::default() };
@@ -128,7 +132,7 @@ async fn supervise(has_seccomp: bool) {
 fn main() {
     match env::args().nth(1).as_deref() {
         Some(worker::ARGUMENT) => worker::main(&EXTENSIONS),
-        Some(mode @ ("both-layers" | "landlock-alone")) => supervise(mode == "both-layers"),
+        Some(mode @ ("whole-wall" | "landlock-alone")) => supervise(mode == "whole-wall"),
         _ => run_each_mode(),
     }
 }
@@ -142,9 +146,10 @@ fn run_each_mode() {
     fs::copy(env::current_exe().unwrap(), &program).unwrap();
     let me = rustix::process::geteuid().as_raw();
     for user in if me == 0 { vec![0, 65534] } else { vec![me] } {
-        for mode in ["both-layers", "landlock-alone"] {
+        for &mode in MODES {
             let mut command = Command::new(&program);
             command.arg(mode).env_clear().env(KEY, "planted").env("HOME", dir.path().join(user.to_string())).uid(user);
+            #[cfg(target_os = "linux")]
             if mode == "landlock-alone" {
                 kernel::without(&mut command, libc::SYS_seccomp);
             }

@@ -3,7 +3,7 @@
 //! Precompiled code loads only into an engine with the settings that compiled it. So the build script
 //! that compiles the built-in agents and the sandbox that runs them both get their engine here.
 
-use wasmtime::{Config, Engine, WasmFeatures};
+use wasmtime::{Config, Engine, OptLevel, WasmFeatures};
 
 /// The size of a guest's stack. CPython needs this much to turn runaway recursion into
 /// `RecursionError` before it traps.
@@ -15,6 +15,11 @@ pub const STACK_RESERVATION: usize = WASM_STACK + (2 << 20);
 /// An engine for this machine.
 pub fn native() -> wasmtime::Result<Engine> {
     Engine::new(&config())
+}
+
+/// An engine for this machine that compiles sooner, for code that runs once. [`native`] loads what it makes.
+pub fn unoptimised() -> wasmtime::Result<Engine> {
+    Engine::new(config().cranelift_opt_level(OptLevel::None))
 }
 
 /// An engine whose code runs on every processor of `target`, for code that ships in the binary.
@@ -31,6 +36,8 @@ fn config() -> Config {
         .wasm_backtrace_max_frames(None)
         .generate_address_map(false)
         .native_unwind_info(false)
+        // Traps then arrive as signals, so a worker under Seatbelt needs no Mach ports.
+        .macos_use_mach_ports(false)
         // These are turned off: no guest needs them, and most of wasmtime's advisories have been in such features.
         .wasm_features(
             WasmFeatures::GC

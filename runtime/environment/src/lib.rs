@@ -19,8 +19,24 @@ pub struct Folders {
     pub cache: Option<PathBuf>,
     /// Where the user's programs keep what must last, such as `~/.local/state`.
     pub state: Option<PathBuf>,
-    /// The folder of the `palisade` binary, in which a release also has its test runners.
-    pub installation: Option<PathBuf>,
+    /// The test runners that came with the binary.
+    pub runners: ShippedRunners,
+}
+
+/// The test runners that a release brings.
+#[derive(Debug, Clone, Default)]
+pub struct ShippedRunners {
+    /// Where they may be.
+    pub places: Vec<PathBuf>,
+    /// The id of each runner that was precompiled with this binary, and the BLAKE3 digest of its code.
+    pub digests: &'static [(&'static str, &'static str)],
+}
+
+impl ShippedRunners {
+    /// The shipped file that has this name.
+    pub fn file(&self, name: &str) -> Option<PathBuf> {
+        self.places.iter().map(|place| place.join(name)).find(|path| path.is_file())
+    }
 }
 
 /// Variables and folders. It never changes, and is cheap to clone.
@@ -41,6 +57,19 @@ impl Environment {
     {
         let variables = variables.into_iter().map(|(name, value)| (name.into(), value.into())).collect();
         Self { variables: Arc::new(variables), folders: Arc::new(folders) }
+    }
+
+    /// The same with these variables too, in place of any that have their names.
+    pub fn with<V: Into<OsString>>(&self, more: impl IntoIterator<Item = (&'static str, V)>) -> Self {
+        let mut variables = (*self.variables).clone();
+        variables.extend(more.into_iter().map(|(name, value)| (name.into(), value.into())));
+        Self { variables: Arc::new(variables), folders: self.folders.clone() }
+    }
+
+    /// The same with another current folder.
+    pub fn in_folder(&self, current: &Path) -> Self {
+        let folders = Folders { current: current.to_owned(), ..(*self.folders).clone() };
+        Self { variables: self.variables.clone(), folders: Arc::new(folders) }
     }
 
     /// A variable exactly as it is set. Use this for a path, and for what a child process inherits.

@@ -1,4 +1,4 @@
-//! Runs a project's native tests in a jail. This is the supervisor's side; `worker::jail` builds the jail.
+//! Runs a project's native tests in a jail. This is the supervisor's side; `worker::system` builds the jail.
 //!
 //! Where the kernel offers no jail, nothing is run, whatever the policy says.
 

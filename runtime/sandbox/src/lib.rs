@@ -29,5 +29,5 @@ pub use palisade_tree::{DirEntry, EntryKind, MAX_FILE_SIZE, Tree};
 pub use protocol::{Entry, Finished, Jail, Jailed, Journal, Native, NativeError, Outcome, RemoteError, Wall};
 pub use run::{HostCalls, Mount, NoHost, NotAnAgent, Program, Run};
 pub use supervisor::Sandbox;
-pub use worker::wall::die_with_parent;
+pub use worker::system::{SECOND_WALL, die_with_parent};
 pub use worker_handle::Worker;

@@ -65,7 +65,7 @@ pub(crate) type Answer = Result<Bytes, RemoteError>;
 /// Whether the kernel confines a worker.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Wall {
-    /// Landlock, seccomp and resource limits are all in force.
+    /// Every layer of the confinement is in force.
     Up,
     /// At least one is not, for this reason.
     Down(String),
@@ -234,7 +234,7 @@ pub(crate) struct Setup {
 #[derive(Debug, Serialize, Deserialize)]
 pub(crate) enum Job {
     /// Compile the Wasm in the next frame to standard output.
-    Compile,
+    Compile { optimise: bool },
     /// Answer each frame with what the executable's parser makes of it.
     Parse(String),
     /// Run components that are part of the executable, side by side.
@@ -293,4 +293,11 @@ pub(crate) enum Request {
     List { mount: usize, path: String },
     Read { mount: usize, path: String },
     Host { function: String, arguments: Bytes },
+}
+
+/// Sends one message from a worker that has left its runtime.
+pub(crate) fn send_blocking(socket: &mut impl std::io::Write, message: &impl Serialize) -> std::io::Result<()> {
+    let mut frame = bytes::BytesMut::new();
+    tokio_util::codec::Encoder::encode(&mut codec(), encode(message), &mut frame)?;
+    socket.write_all(&frame)
 }

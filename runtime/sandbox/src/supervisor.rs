@@ -59,6 +59,22 @@ impl Sandbox {
         Ok(self.cache.get_or_init(|| Arc::new(cache)).clone())
     }
 
+    /// The cache of the test runners, which hold nothing of any repository.
+    ///
+    /// It is the user's cache, unless `PALISADE_RUNNER_CACHE_DIR` names one that many caches share.
+    pub fn runner_cache(&self) -> Result<Arc<Cache>, Error> {
+        match self.environment.get("PALISADE_RUNNER_CACHE_DIR") {
+            Some(folder) => Ok(Arc::new(Cache::open(&self.environment.with([("PALISADE_CACHE_DIR", folder)]))?)),
+            None => self.cache(),
+        }
+    }
+
+    /// A text that changes whenever the executable is built or installed anew.
+    pub fn build_stamp(&self) -> io::Result<String> {
+        let metadata = own_executable()?.metadata()?;
+        Ok(format!("{} {:?}", metadata.len(), metadata.modified()?))
+    }
+
     /// The state of the second wall, once a worker has started. It is down if it was down for any worker.
     pub fn wall(&self) -> Option<Wall> {
         self.wall.lock().unwrap().clone()

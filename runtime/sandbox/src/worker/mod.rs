@@ -9,17 +9,12 @@ mod adapt;
 mod extensions;
 mod go_heap;
 mod guest;
-#[cfg(target_os = "linux")]
-mod jail;
-mod layer_error;
 mod limits;
 mod native;
 mod output;
 mod repeatable;
-#[cfg(target_os = "linux")]
-mod seccomp;
 mod serve;
-pub(crate) mod wall;
+pub(crate) mod system;
 
 use std::fs::File;
 use std::io::Write;
@@ -41,7 +36,10 @@ use serve::Programs;
 
 /// Serves the supervisor on standard input until it goes away.
 pub fn main(extensions: &Extensions) -> ! {
-    wall::drop_inherited_access();
+    system::die_with_parent();
+    system::drop_inherited_access();
+    // A panic in one task would otherwise leave the supervisor waiting until the guest's time is up.
+    std::panic::set_hook(Box::new(|_| std::process::exit(101)));
     // Use one thread, because Landlock binds only the thread that asks for it and those started later.
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().event_interval(4).build();
     let served = runtime.map_err(Into::into).and_then(|runtime| runtime.block_on(start(extensions)));
@@ -57,9 +55,8 @@ async fn start(extensions: &Extensions) -> Result<()> {
     if let Job::Native(command) = job {
         return Ok(native::run(socket, *command, memory, file).await?);
     }
-    #[cfg(target_os = "linux")]
     if let Job::Jailed(jail, jailed) = job {
-        return Ok(jail::serve(socket.into_inner().into_std()?, jail, &jailed)?);
+        return Ok(system::serve_jail(socket.into_inner().into_std()?, jail, &jailed)?);
     }
 
     let prepared = confine_and_load(&job, memory);
@@ -82,7 +79,7 @@ async fn start(extensions: &Extensions) -> Result<()> {
     let mut linker = Linker::new(&engine);
     guest::link_wasi(&mut linker)?;
     (extensions.link)(&mut linker)?;
-    if let Job::Compile = job {
+    if let Job::Compile { .. } = job {
         let wasm = next_frame(&mut socket).await?;
         let compiled = adapt::compile(&engine, &wasm).and_then(|code| Ok(file.write_all(&code)?));
         socket.send(protocol::encode(&compiled.map_err(|error| RemoteError::with_causes(&error)))).await?;
@@ -94,12 +91,17 @@ async fn start(extensions: &Extensions) -> Result<()> {
 /// Confines this process, and loads the precompiled code that `job` names, if it names any.
 fn confine_and_load(job: &Job, memory: u64) -> Result<(Engine, Option<Component>, Wall)> {
     let code = if let Job::RunFile(path) = job { Some(path.as_path()) } else { None };
-    let engine = palisade_engine::native()?;
-    let mut wall = wall::confine(memory, code);
+    let engine = match job {
+        Job::Compile { optimise: false } => palisade_engine::unoptimised()?,
+        _ => palisade_engine::native()?,
+    };
+    // In a static binary, the first use of WASI's randomness opens `/dev/urandom`, which the wall would refuse.
+    drop(wasmtime_wasi::random::thread_rng());
+    let mut wall = system::confine_worker(memory, code)?;
     // SAFETY: the supervisor checked the file's keyed seal, which only the output of our
-    // compiler gets, and entries of the private cache are never written in place.
+    // compiler and the code that this binary was built with get, and entries of the private cache are never written in place.
     let code = code.map(|path| unsafe { Component::deserialize_file(&engine, path) }).transpose()?;
-    if let (Err(error), Wall::Up) = (wall::finish_loading(), &wall) {
+    if let (Err(error), Wall::Up) = (system::finish_loading(), &wall) {
         wall = Wall::Down(error.to_string());
     }
     Ok((engine, code, wall))

@@ -12,38 +12,29 @@ mod namespaces;
 mod system;
 mod usage;
 
-use std::io::{self, Write};
+use std::io;
 use std::os::fd::OwnedFd;
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::CommandExt;
 use std::process::{Child, Command, Stdio};
 
-use bytes::BytesMut;
 use rustix::process::{self, DumpableBehavior};
-use serde::Serialize;
-use tokio_util::codec::Encoder;
 
-use super::layer_error::LayerError;
-use super::native::kernel;
-use super::wall;
+use super::{compiler, wall};
 use crate::protocol::{self, Finished, Jail, Jailed, NativeError, Ready, RemoteError, Wall};
+use crate::worker::system::layer_error::LayerError;
+use crate::worker::system::resources;
 
 const MAX_OPEN_FILES: u64 = 8192;
 
 /// Runs `jailed`, and tells the supervisor how it ended. This process must have only one thread.
-pub(super) fn serve(mut socket: UnixStream, jail: Jail, jailed: &Jailed) -> io::Result<()> {
+pub fn serve_jail(mut socket: UnixStream, jail: Jail, jailed: &Jailed) -> io::Result<()> {
     socket.set_nonblocking(false)?;
     // The command is confined or is not started, so the wall is never down for it.
     let ready: Ready = Ok(Wall::Up);
-    send(&mut socket, &ready)?;
+    protocol::send_blocking(&mut socket, &ready)?;
     let result = run(socket.try_clone()?, jail, jailed);
-    send(&mut socket, &result)
-}
-
-fn send(socket: &mut UnixStream, message: &impl Serialize) -> io::Result<()> {
-    let mut frame = BytesMut::new();
-    protocol::codec().encode(protocol::encode(message), &mut frame)?;
-    socket.write_all(&frame)
+    protocol::send_blocking(&mut socket, &result)
 }
 
 fn run(supervisor: UnixStream, jail: Jail, jailed: &Jailed) -> Result<Finished, NativeError> {
@@ -51,7 +42,7 @@ fn run(supervisor: UnixStream, jail: Jail, jailed: &Jailed) -> Result<Finished, 
         Jail::Namespaces => namespaces::enter(jailed).map_err(no_jail)?,
         Jail::Landlock => {
             // This process has to outlive the supervisor for long enough to end the tests.
-            process::set_parent_process_death_signal(None).map_err(no_jail)?;
+            wall::outlive_parent().map_err(no_jail)?;
             process::set_child_subreaper(Some(process::getpid())).map_err(no_jail)?;
         }
     }
@@ -81,7 +72,7 @@ fn confine_and_start(jail: Jail, jailed: &Jailed) -> Result<(Child, Option<Owned
     unsafe {
         command.pre_exec(move || {
             let refused = io::Error::from_raw_os_error(libc::EPERM);
-            let is_confined = wall::resource_limits(reserved, MAX_OPEN_FILES).is_ok()
+            let is_confined = resources::limit(Some(reserved), MAX_OPEN_FILES).is_ok()
                 && filters.iter().all(|filter| seccompiler::apply_filter(filter).is_ok());
             if is_confined { Ok(()) } else { Err(refused) }
         })
@@ -96,10 +87,10 @@ fn confine_and_start(jail: Jail, jailed: &Jailed) -> Result<(Child, Option<Owned
 fn confine(jail: Jail, jailed: &Jailed) -> Result<Option<OwnedFd>, LayerError> {
     let mut questions = None;
     if jail == Jail::Landlock {
-        kernel::landlock(&system::paths_under_landlock(), &jailed.command)?;
+        compiler::landlock(&system::paths_under_landlock(), &jailed.command)?;
         questions = Some(mediator::calls()?.ask_about()?);
     }
-    kernel::drop_capabilities()?;
+    compiler::drop_capabilities()?;
     Ok(questions)
 }
 

@@ -16,7 +16,7 @@ use rustix::fs::{AtFlags, CWD, Mode, OFlags, Timespec, Timestamps};
 use rustix::process::Pid;
 
 use super::usage::is_in_group;
-use crate::worker::seccomp::Calls;
+use crate::worker::system::linux::seccomp::Calls;
 
 /// The calls that the mediator must be asked about.
 pub(super) fn calls() -> Result<Calls, seccompiler::Error> {

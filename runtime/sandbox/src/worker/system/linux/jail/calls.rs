@@ -7,9 +7,8 @@ use libc::*;
 use seccompiler::{BpfProgram, Error};
 
 use crate::protocol::Jail;
-use crate::worker::native::kernel as compiler;
-use crate::worker::seccomp::Calls;
-use crate::worker::wall;
+use crate::worker::system::linux::seccomp::Calls;
+use crate::worker::system::linux::{compiler, wall};
 
 /// What tests may call in either jail, beside what a compiler may.
 ///

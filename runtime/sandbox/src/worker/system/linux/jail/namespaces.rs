@@ -8,7 +8,7 @@ use rustix::process::{self, WaitOptions};
 
 use super::mounts::{self, HOST_NAME, USER, checked};
 use crate::protocol::Jailed;
-use crate::worker::wall;
+use crate::worker::system::linux::wall;
 
 /// Returns in a new process, which is the first of the namespaces. This one only waits for that, and exits.
 pub(super) fn enter(jailed: &Jailed) -> io::Result<()> {

@@ -1,9 +1,8 @@
-//! Says which layer of a process's confinement could not be applied: resource limits, Landlock,
-//! seccomp, or the dropping of capabilities.
+//! Says which layer of a process's confinement could not be applied.
 
 /// Why one layer of a process's confinement is not in force.
 #[derive(Debug, thiserror::Error)]
-pub(super) enum LayerError {
+pub enum LayerError {
     #[error("resource limits cannot be set ({0})")]
     ResourceLimits(rustix::io::Errno),
     #[cfg(target_os = "linux")]
@@ -18,10 +17,10 @@ pub(super) enum LayerError {
     #[cfg(target_os = "linux")]
     #[error("capabilities cannot be dropped ({0})")]
     Capabilities(std::io::Error),
-    #[cfg(not(target_os = "linux"))]
-    #[error("this system has no Landlock")]
-    NoLandlock,
-    #[cfg(not(target_os = "linux"))]
-    #[error("it has no seccomp")]
-    NoSeccomp,
+    #[cfg(target_os = "macos")]
+    #[error("Seatbelt failed ({0})")]
+    Seatbelt(String),
+    #[cfg(target_os = "macos")]
+    #[error("this is macOS")]
+    NeedsLinux,
 }
