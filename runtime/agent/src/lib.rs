@@ -42,7 +42,7 @@ pub use models::{Models, Rewrite};
 pub use notebook::source_diffs;
 pub use part::{Part, Piece, cut, pack, render};
 pub use recording::{Conditions, ContextSizes, Divergence, Recording, TestsWanted};
-pub use rule::{REPOSITORY_CODEX, Rule};
+pub use rule::{Pattern, REPOSITORY_CODEX, Rule};
 pub use run_log::{Ended, Log, RunLog, SetupMistake};
 pub use services::{PatchJudge, Reviewers, Services};
 pub use setup::Setup;

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use imara_diff::{Algorithm, Diff, InternedInput};
+use crate::line_diff::replacements;
 
 /// One run of lines that takes the place of another. Lines count from 1, and either run may be empty.
 #[derive(Debug, Clone, PartialEq)]
@@ -26,11 +26,11 @@ impl Edit {
 
 /// The edits from `old` to `new`, in order.
 pub fn edits_between(old: &[u8], new: &[u8]) -> Vec<Edit> {
-    let input = InternedInput::new(old, new);
-    let mut diff = Diff::compute(Algorithm::Myers, &input);
-    diff.postprocess_lines(&input);
     let from_one = |lines: Range<u32>| lines.start + 1..lines.end + 1;
-    diff.hunks().map(|hunk| Edit { old: from_one(hunk.before), new: from_one(hunk.after) }).collect()
+    replacements(old, new)
+        .into_iter()
+        .map(|hunk| Edit { old: from_one(hunk.before), new: from_one(hunk.after) })
+        .collect()
 }
 
 /// The lines that stood in the place of `lines` before `edits`. They take in all that an edit among them removed.

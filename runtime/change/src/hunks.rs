@@ -5,8 +5,9 @@
 use std::ops::Range;
 
 use gix::bstr::ByteSlice;
-use imara_diff::{Algorithm, Diff, InternedInput};
 use palisade_secrets::mask_bytes;
+
+use crate::line_diff::replacements;
 
 /// The unchanged lines that are shown on each side of a change.
 const CONTEXT: u32 = 3;
@@ -52,9 +53,7 @@ pub fn diff_texts(old: &str, new: &str) -> Vec<Hunk> {
 /// The real contents are compared, and only the text is taken from the masked ones. A change that
 /// swaps one credential for another would vanish from a diff of masked contents.
 pub(crate) fn between(old: &[u8], new: &[u8]) -> Vec<Hunk> {
-    let input = InternedInput::new(old, new);
-    let mut diff = Diff::compute(Algorithm::Myers, &input);
-    diff.postprocess_lines(&input);
+    let mut edits = replacements(old, new).into_iter().peekable();
     let (old, new) = (mask_bytes(old), mask_bytes(new));
     let (old, new): (Vec<&[u8]>, Vec<&[u8]>) = (old.lines().collect(), new.lines().collect());
     let push = |hunk: &mut Hunk, kind, range: Range<u32>| {
@@ -69,7 +68,6 @@ pub(crate) fn between(old: &[u8], new: &[u8]) -> Vec<Hunk> {
         }
     };
     let mut hunks: Vec<Hunk> = Vec::new();
-    let mut edits = diff.hunks().peekable();
     let mut continues = false;
     while let Some(edit) = edits.next() {
         if !continues {

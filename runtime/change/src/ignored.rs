@@ -10,7 +10,9 @@ use crate::repo::{Repo, path_text};
 impl Repo {
     /// Whether `path` is certainly not in the index, so that no checkout has put it there.
     pub fn is_untracked(&self, path: &str) -> bool {
-        self.git().index_or_empty().is_ok_and(|index| index.entry_by_path(path.into()).is_none())
+        // A bare repository has no index to tell by.
+        self.work_dir().is_some()
+            && self.git().index_or_empty().is_ok_and(|index| index.entry_by_path(path.into()).is_none())
     }
 
     /// The ignored files and folders, without what lies in those folders. Links and other

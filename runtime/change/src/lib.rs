@@ -21,6 +21,7 @@ mod history;
 mod hunks;
 mod ignored;
 mod leaks;
+mod line_diff;
 pub mod patch;
 mod renames;
 mod repo;

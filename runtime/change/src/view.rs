@@ -69,6 +69,13 @@ impl View {
         Ok(found)
     }
 
+    /// A text that is the same for two views only if they show the same.
+    pub fn identity(&self) -> Result<String> {
+        let entries: String =
+            self.blobs()?.iter().map(|(path, blob)| format!("{path}\0{:?} {}\0", blob.mode, blob.id)).collect();
+        Ok(format!("{} {entries}", self.masks))
+    }
+
     /// The contents of one of its [`blobs`](Self::blobs), unless that is too large to read.
     pub fn contents(&self, blob: &Blob) -> Result<Option<Bytes>> {
         Ok(self.snapshot.contents(blob)?.map(|contents| self.masked(contents)))

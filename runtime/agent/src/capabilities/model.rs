@@ -95,7 +95,7 @@ impl Host<'_> {
                     .deny("tokens", format!("a request that could take it past {} tokens", self.rights.grants.tokens));
                 self.run_out(refusal)
             }
-            Error::ReviewBudget(_) => self.run_out(unavailable(error)),
+            Error::ReviewBudget(_) | Error::SharedBudget(_) => self.run_out(unavailable(error)),
             Error::Overloaded(_) | Error::Failed(_) => unavailable(error),
         }
     }
