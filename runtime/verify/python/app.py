@@ -13,8 +13,9 @@ threads.install()
 loopback.install()
 time_zones.embed()
 
-from palisade_runner.wasi import script, suite  # noqa: E402  (pytest needs the steps above)
+from palisade_runner.wasi import assertions, script, suite  # noqa: E402  (pytest needs the above)
 
+assertions.install()
 library.settle()
 
 

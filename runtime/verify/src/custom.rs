@@ -97,6 +97,7 @@ impl Backend for CustomRunner {
     }
 
     fn set_up(&self, project: Project) -> BoxFuture<'_, Result<Box<dyn TestEnvironment>, Error>> {
-        async move { Ok(WasiRunner::set_up(self.program(&project.tools).await?, Entry::Command, project)) }.boxed()
+        async move { Ok(WasiRunner::set_up(self.program(&project.tools).await?, None, Entry::Command, project)) }
+            .boxed()
     }
 }

@@ -51,7 +51,9 @@ impl Generated {
     pub(crate) fn read(files: &Files, work_dir: Option<&Path>, roots: &[RootSettings]) -> Result<Self, Error> {
         let Some(Ok(folder)) = work_dir.map(Folder::open) else { return Ok(Self::default()) };
         let search = Search { files, folder, roots };
-        let ignored = files.view().snapshot().repo().ignored()?;
+        let repo = files.view().snapshot().repo();
+        // Beside a bare repository, the folder is a checkout of another commit, and what was generated there may not fit.
+        let ignored = if repo.work_dir().is_some() { repo.ignored()? } else { Vec::new() };
         let mut groups: Vec<Vec<String>> = ignored.iter().map(|path| search.wanted_at(path)).collect();
         groups.sort_by_key(Vec::len);
 

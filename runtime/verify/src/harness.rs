@@ -7,8 +7,8 @@ use crate::conventions::Conventions;
 use crate::discovery::find_roots;
 use crate::error::Error;
 use crate::inputs::SharedInputs;
-use crate::results::{Gap, Selection, Suite, TestResult, file_of};
-use crate::root_tests::{ReadyRoot, RootTests};
+use crate::results::{Gap, MIN_HANG_TIMEOUT, Outcome, Selection, Suite, TestResult, file_of};
+use crate::root_tests::{Origin, ReadyRoot, RootTests, Shortcuts};
 use crate::roots::TestRoot;
 use crate::runner::Runner;
 
@@ -26,10 +26,12 @@ pub(crate) struct ChosenRoot<'a> {
     pub is_essential: bool,
 }
 
-/// Some roots of one language, which have each run their tests once.
+/// Some roots of one language, each with a baseline.
 pub(crate) struct ReadyHarness<'a> {
     shared: &'a SharedInputs,
-    roots: Vec<&'a ReadyRoot>,
+    roots: Vec<ReadyRoot>,
+    /// The files of tests that its runs leave out.
+    pub left_out: Vec<String>,
     /// A result for each chosen root that cannot run.
     not_run: Vec<TestResult>,
     /// Their tests without any patch.
@@ -60,19 +62,26 @@ impl<'a> ReadyHarness<'a> {
     /// Runs the baselines of the `chosen` roots, where that has not been done. The inner error says
     /// why no patch can be tested with them.
     pub(crate) async fn of(shared: &'a SharedInputs, chosen: &[ChosenRoot<'a>]) -> Result<Result<Self, String>, Error> {
-        let tried = try_join_all(chosen.iter().map(|root| root.tests.ready(shared))).await?;
+        Self::with_shortcuts(shared, chosen, Shortcuts::default()).await
+    }
+
+    /// Like [`Self::of`], with the first baselines that `shortcuts` allow.
+    pub(crate) async fn with_shortcuts(
+        shared: &'a SharedInputs,
+        chosen: &[ChosenRoot<'a>],
+        shortcuts: Shortcuts<'_>,
+    ) -> Result<Result<Self, String>, Error> {
+        let tried = try_join_all(chosen.iter().map(|root| root.tests.ready_with(shared, shortcuts))).await?;
         let (mut roots, mut not_run) = (Vec::new(), Vec::new());
         for (ChosenRoot { tests, is_essential }, tried) in chosen.iter().zip(tried) {
             let obstacle = match tried {
                 Err(error) if *is_essential => return Ok(Err(error.to_string())),
                 Err(error) => error.to_string(),
-                Ok(ReadyRoot { baseline: Suite { cut_short: Some(reason), .. }, .. }) if !is_essential => {
-                    reason.clone()
-                }
-                Ok(ready) => {
+                Ok(ready) if *is_essential || ready.baseline.cut_short.is_none() => {
                     roots.push(ready);
                     continue;
                 }
+                Ok(ready) => ready.baseline.cut_short.clone().unwrap_or_default(),
             };
             not_run.push(TestResult {
                 loading: true,
@@ -82,19 +91,50 @@ impl<'a> ReadyHarness<'a> {
         if roots.is_empty() {
             return Ok(Err(not_run.first().map(|result| result.output.clone()).unwrap_or_default()));
         }
-        let baseline = Suite::merged(roots.iter().map(|root| root.baseline.clone()), &not_run);
-        Ok(Ok(Self { shared, roots, not_run, baseline }))
+        let baseline = Suite::merged(roots.iter().map(|root| Suite::clone(&root.baseline)), &not_run);
+        Ok(Ok(Self { shared, roots, left_out: shortcuts.left_out.to_vec(), not_run, baseline }))
+    }
+
+    /// Where its baseline comes from. What holds for one root holds for the whole.
+    pub(crate) fn origin(&self) -> Origin {
+        let is_kept = self.roots.iter().any(|root| root.origin.is_kept);
+        Origin { is_kept, is_partial: self.roots.iter().any(|root| root.origin.is_partial) }
     }
 
     /// Runs the tests of `view` that `selection` asks for, each in its own root.
     pub(crate) async fn run(&self, view: &View, selection: Selection<'_>) -> Result<Suite, Error> {
+        self.in_each_root(selection, Run::In(view)).await
+    }
+
+    /// Like [`Self::run`], for the very run that was asked for beside the baseline. A root that has made it does not again.
+    pub(crate) async fn finish_run(&self, view: &View, selection: Selection<'_>) -> Result<Suite, Error> {
+        self.in_each_root(selection, Run::BesideBaseline(view)).await
+    }
+
+    /// Runs some tests of the baseline a second time.
+    pub(crate) async fn run_baseline_again(&self, selection: Selection<'_>) -> Result<Suite, Error> {
+        self.in_each_root(selection, Run::BaselineAgain).await
+    }
+
+    async fn in_each_root(&self, selection: Selection<'_>, run: Run<'_>) -> Result<Suite, Error> {
+        // The run beside the baseline could not know how long tests take, and so was the least patient.
+        let stands = |suite: &Suite| {
+            let met_a_limit = |test: &TestResult| test.outcome == Outcome::Hung || test.gap == Some(Gap::Limit);
+            selection.hang_timeout == MIN_HANG_TIMEOUT
+                || (suite.cut_short.is_none() && !suite.results.values().any(met_a_limit))
+        };
         let run_in = async |ready: &ReadyRoot| -> Result<Option<Suite>, Error> {
             let own: Option<Vec<String>> =
-                selection.only.map(|only| only.iter().filter(|id| ready.root.holds(file_of(id))).cloned().collect());
+                selection.only.map(|only| only.iter().filter(|id| ready.root().holds(file_of(id))).cloned().collect());
             if own.as_ref().is_some_and(Vec::is_empty) && !selection.check_host {
                 return Ok(None);
             }
-            Ok(Some(ready.run(self.shared, view, Selection { only: own.as_deref(), ..selection }).await?))
+            let selection = Selection { only: own.as_deref(), ..selection };
+            Ok(Some(match (run, &ready.beside) {
+                (Run::BesideBaseline(_), Some(suite)) if stands(suite) => suite.clone(),
+                (Run::BesideBaseline(view) | Run::In(view), _) => ready.run(self.shared, view, selection).await?,
+                (Run::BaselineAgain, _) => ready.run_baseline_again(self.shared, selection).await?,
+            }))
         };
         let mut runs = Vec::new();
         for ready in &self.roots {
@@ -104,8 +144,16 @@ impl<'a> ReadyHarness<'a> {
         Ok(Suite::merged(try_join_all(runs).await?.into_iter().flatten(), not_run))
     }
 
-    /// Selects every test, with a timeout that is based on how long the baseline took.
-    pub(crate) fn all_tests(&self) -> Selection<'static> {
-        Selection::all(self.baseline.hang_timeout())
+    /// Selects every test that is not left out, with a timeout that is based on how long the baseline took.
+    pub(crate) fn all_tests(&self) -> Selection<'_> {
+        Selection { left_out: &self.left_out, ..Selection::all(self.baseline.hang_timeout()) }
     }
+}
+
+/// Which run of each root is wanted.
+#[derive(Clone, Copy)]
+enum Run<'a> {
+    In(&'a View),
+    BesideBaseline(&'a View),
+    BaselineAgain,
 }

@@ -25,6 +25,8 @@ pub struct Options {
     pub arguments: Vec<String>,
     /// Whether a patch may edit existing tests and test configuration.
     pub allow_test_edits: bool,
+    /// Whether every test runs with and without each patch, to its end, and no baseline is kept.
+    pub all_tests: bool,
     /// If it is set, tests run natively and not in WASI.
     pub native: Option<NativeOptions>,
 }

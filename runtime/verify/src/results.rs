@@ -7,13 +7,13 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use palisade_report::{Backend, Denial};
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 
 /// A test is never taken to hang before it has been silent for this long.
 pub(crate) const MIN_HANG_TIMEOUT: Duration = Duration::from_secs(10);
 
 /// How a test ended, from best to worst.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Deserialize)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub(crate) enum Outcome {
     Passed,
@@ -48,7 +48,7 @@ impl Outcome {
 }
 
 /// What kept a test from running here, though it may run on the project's own machines.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub(crate) enum Gap {
     /// A dependency that is not installed.
@@ -69,7 +69,7 @@ pub(crate) enum Gap {
 }
 
 /// How one test ended.
-#[derive(Debug, Clone, Default, Deserialize)]
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub(crate) struct TestResult {
     /// `path::name`. A failure to load has the id of its file or folder, which is empty for the top of the tree.
     pub id: String,
@@ -169,6 +169,8 @@ pub(crate) struct Suite {
     pub differs_on_host: bool,
     /// Why the run ended early, so that some tests may not have started.
     pub cut_short: Option<String>,
+    /// Whether it was ended after [`Selection::stop_after`] failures, so that later tests have no result.
+    pub stopped_early: bool,
     /// What the sandbox refused the tests.
     pub denials: Vec<Denial>,
     /// An upper bound on how long the run went without reporting any progress.
@@ -204,6 +206,7 @@ impl Suite {
         // Each root lists the files of the others too, because it compiles none of them.
         self.platform_files.retain(|path| other.platform_files.contains(path));
         self.differs_on_host |= other.differs_on_host;
+        self.stopped_early |= other.stopped_early;
         self.cut_short = self.cut_short.or(other.cut_short);
         for denial in other.denials {
             denial.add_to(&mut self.denials);
@@ -227,6 +230,17 @@ impl Suite {
 
     pub(crate) fn passing(&self) -> impl Iterator<Item = &TestResult> {
         self.results.values().filter(|test| test.outcome == Outcome::Passed)
+    }
+
+    pub(crate) fn failing(&self) -> impl Iterator<Item = &TestResult> {
+        self.results.values().filter(|test| test.outcome.is_failure())
+    }
+
+    /// The same run without the tests in `files`, which are sorted.
+    pub(crate) fn without(&self, files: &[String]) -> Self {
+        let mut suite = self.clone();
+        suite.results.retain(|_, test| files.binary_search_by(|file| file.as_str().cmp(test.file())).is_err());
+        suite
     }
 
     /// The files that passing tests loaded.
@@ -254,6 +268,10 @@ impl Suite {
 pub(crate) struct Selection<'a> {
     /// Only these tests, or the tests in these files.
     pub only: Option<&'a [String]>,
+    /// Files of tests that need not run. A back end that cannot leave one out runs it.
+    pub left_out: &'a [String],
+    /// After this many failures, a back end may leave the remaining tests out.
+    pub stop_after: Option<usize>,
     /// How long a test may be silent before it counts as hung.
     pub hang_timeout: Duration,
     /// Whether to note the files that tests open, beside the code that they load.
@@ -269,6 +287,15 @@ pub(crate) struct Selection<'a> {
 impl Selection<'_> {
     /// Selects every test, with none of the optional extras.
     pub(crate) fn all(hang_timeout: Duration) -> Self {
-        Self { only: None, hang_timeout, data_files: false, check_host: false, has_probes: false, watched: &[] }
+        Self {
+            only: None,
+            left_out: &[],
+            stop_after: None,
+            hang_timeout,
+            data_files: false,
+            check_host: false,
+            has_probes: false,
+            watched: &[],
+        }
     }
 }

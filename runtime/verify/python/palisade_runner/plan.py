@@ -19,6 +19,7 @@ class Plan:
         self.arguments: list[str] = fields["arguments"]
         self.only: set[str] | None = None if fields["only"] is None else set(fields["only"])
         self.done: set[str] = set(fields["done"])
+        self.stop_after: int | None = fields.get("stop_after")
         self.data_files: bool = fields["data_files"]
         self.has_probes: bool = fields["has_probes"]
         self.oldest: list[int] | None = fields["oldest"]

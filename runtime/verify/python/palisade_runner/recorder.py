@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import builtins
 import doctest
+import functools
 import re
 import sys
 import time
@@ -61,6 +62,7 @@ class Recorder:
         # once for the other tests of each test file (`listed`).
         self.credited: set[str] = set()
         self.listed: defaultdict[Path, set[str]] = defaultdict(set)
+        self.failures = 0
         # These are called before each test, and again before its result is written.
         self.between_tests: list[Callable[[], None]] = []
 
@@ -170,9 +172,8 @@ class Recorder:
         if test.outcome == "skipped" and not is_plainly_marked:
             gap_kind = test.skip_gap
 
-        conftests = [f"{parent}/conftest.py" for parent in test.file.parents]
-        packages = [f"{parent}/__init__.py" for parent in test.file.parents]
-        starts = [test.id, str(test.file), *conftests, *packages, DJANGO]
+        starts = [test.id, *_files_loaded_for(test.file), DJANGO]
+        self.failures += test.outcome == "failed"
         has_passed = test.outcome == "passed"
         listed = self.listed[test.file] if self.plan.only is None else set()
         doubt = (
@@ -202,6 +203,13 @@ class Recorder:
         """The end of `text`, with any character that UTF-8 cannot encode replaced."""
         text = self.tree.without_location(text).encode(errors="replace").decode()
         return text if len(text) <= MAX_OUTPUT else f"[cut]\n{text[-MAX_OUTPUT:]}"
+
+
+@functools.lru_cache(maxsize=8)
+def _files_loaded_for(file: Path) -> tuple[str, ...]:
+    """A file of tests, and those that a framework loads before it if they exist."""
+    names = ("conftest.py", "__init__.py")
+    return (str(file), *(f"{parent}/{name}" for name in names for parent in file.parents))
 
 
 def format_error(error: BaseException) -> str:

@@ -1,6 +1,6 @@
 //! Builds the Wasm component that holds a language's interpreter and test framework.
 //!
-//! A release ships the component beside the binary. Otherwise it is built on first use from pinned
+//! A release ships the component and its native code with the binary. Otherwise it is built on first use from pinned
 //! packages, and kept in the cache. Its id is a hash of its sources, so a stale one is never used.
 
 use std::path::Path;
@@ -47,19 +47,29 @@ impl Component {
 
     /// The component, if it came with the binary or was built before.
     pub fn built(&self, tools: &Tools) -> Result<Option<Vec<u8>>, Error> {
-        let installation = tools.environment.folders().installation.as_ref();
-        let shipped = installation.and_then(|folder| std::fs::read(folder.join("runners").join(self.id())).ok());
-        Ok(shipped.or(tools.sandbox.cache()?.get(Namespace::Runners, &self.id())))
+        let shipped = tools.environment.folders().runners.file(&self.id()).and_then(|path| std::fs::read(path).ok());
+        Ok(shipped.or(tools.sandbox.runner_cache()?.get(Namespace::Runners, &self.id())))
     }
 
-    /// The component as native code. It is built and compiled first, unless the cache has it.
+    /// The component as native code. It is built and compiled first, unless the cache or the release has that.
     pub(super) async fn program(&self, tools: &Tools) -> Result<Program, Error> {
         let (Tools { sandbox, progress, .. }, id, name) = (tools, self.id(), self.name);
-        if let Some(program) = sandbox.compiled(&id)? {
+        let cache = sandbox.runner_cache()?;
+        if let Some(program) = sandbox.compiled(&cache, &id)? {
             return Ok(program);
         }
+        let shipped = &tools.environment.folders().runners;
+        if let Some((_, digest)) = shipped.digests.iter().find(|(known, _)| *known == id)
+            && let Some(file) = shipped.file(&format!("{id}.cwasm"))
+        {
+            match sandbox.adopt_code(&cache, &id, &file, digest)? {
+                Some(program) => return Ok(program),
+                None => {
+                    progress(&format!("{} is not what this binary was built with, so it is not used", file.display()))
+                }
+            }
+        }
         progress(&format!("setting up the {name} runner, which is done once and takes about a minute"));
-        let cache = sandbox.cache()?;
         let _building = cache.lock(name).await?;
         let component = match self.built(tools)? {
             Some(component) => component,
@@ -75,7 +85,7 @@ impl Component {
             }
         };
         progress(&format!("compiling the {name} runner for this machine"));
-        Ok(sandbox.compile_as(&id, component.into(), MAX_STEP_TIME).await?)
+        Ok(sandbox.compile_as(&cache, &id, component.into(), MAX_STEP_TIME).await?)
     }
 
     /// The run of one source file, with an empty `/scratch` as its working directory.
@@ -107,6 +117,6 @@ impl Component {
     /// Builds it if need be, and sets it up for `project`.
     pub(super) async fn set_up(&self, project: Project) -> Result<Box<dyn TestEnvironment>, Error> {
         let program = self.program(&project.tools).await?;
-        Ok(WasiRunner::set_up(program, Entry::Function(ENTRY_FUNCTION.into()), project))
+        Ok(WasiRunner::set_up(program, Some(self.id()), Entry::Function(ENTRY_FUNCTION.into()), project))
     }
 }

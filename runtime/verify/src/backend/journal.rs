@@ -23,8 +23,11 @@ pub(crate) struct RunnerPlan<'a> {
     pub arguments: &'a [String],
     /// Run only these tests, or the tests in these files.
     pub only: Option<&'a [String]>,
-    /// Tests and files that an earlier instance has dealt with.
+    /// Tests and files that an earlier instance has dealt with, or that need not run.
     pub done: Vec<&'a str>,
+    /// After this many failed tests it may write `stopped`, and end.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub stop_after: Option<usize>,
     /// Whether to note the files that tests open, beside the code that they load.
     pub data_files: bool,
     /// Whether the tree has probes in it. If not, the function that they call must not exist.
@@ -67,6 +70,8 @@ pub(crate) enum Event {
     Helper { path: String },
     /// The project's own settings leave a file or folder out, or some of a file's tests.
     Excluded { path: String },
+    /// The remaining tests are left out, because `stop_after` tests have failed.
+    Stopped {},
     /// The framework has returned, with an exit code as pytest's.
     End { code: i32 },
 }
@@ -127,6 +132,7 @@ pub(crate) fn replay(events: Vec<Event>, elapsed: Duration, suite: &mut Suite) -
             Event::Shadow { name } => {
                 suite.shadows.insert(name);
             }
+            Event::Stopped {} => suite.stopped_early = true,
             Event::End { code } => state.code = Some(code),
         }
     }

@@ -15,6 +15,7 @@ pub(crate) mod cargo;
 mod compiled;
 pub(crate) mod component;
 mod endings;
+mod fingerprint;
 pub(crate) mod go;
 mod interpreted;
 mod jail;
@@ -61,6 +62,17 @@ pub(crate) trait Backend: Send + Sync {
 pub(crate) trait TestEnvironment: Send + Sync {
     /// Runs the tests of `view` to their end.
     fn run<'a>(&'a self, view: &'a View, selection: Selection<'a>) -> BoxFuture<'a, Result<Suite, Error>>;
+
+    /// A text that changes with all that results depend on beside the tree and the root's settings.
+    /// Without one, no run is kept. Native runs have none, since they depend on the whole machine.
+    fn identity(&self) -> Option<String> {
+        None
+    }
+
+    /// Whether the first run in a tree takes a build.
+    fn builds_each_tree(&self) -> bool {
+        false
+    }
 }
 
 /// All that stays the same between the runs of one project's tests.

@@ -23,7 +23,8 @@ pub static PYTHON: Component = Component {
         "palisade_runner/native/discovery.py", "palisade_runner/native/editable.py", "palisade_runner/native/gaps.py",
         "palisade_runner/native/suite.py", "palisade_runner/native/watcher.py",
         "palisade_runner/native/with_unittest.py", "palisade_runner/site/sitecustomize.py",
-        "palisade_runner/wasi/__init__.py", "palisade_runner/wasi/built_ins.py", "palisade_runner/wasi/deprecations.py",
+        "palisade_runner/wasi/__init__.py", "palisade_runner/wasi/assertions.py",
+        "palisade_runner/wasi/built_ins.py", "palisade_runner/wasi/deprecations.py",
         "palisade_runner/wasi/framework.py", "palisade_runner/wasi/gaps.py", "palisade_runner/wasi/library.py",
         "palisade_runner/wasi/places.py", "palisade_runner/wasi/posix.py", "palisade_runner/wasi/script.py",
         "palisade_runner/wasi/suite.py", "palisade_runner/wasi/time_zones.py", "palisade_runner/wasi/unloadable.py",
@@ -39,7 +40,8 @@ pub static PYTHON: Component = Component {
         "palisade_runner/wasi/threads/sqlite.py", "palisade_runner/with_pytest/__init__.py",
         "palisade_runner/with_pytest/django_tests.py", "palisade_runner/with_pytest/exclusions.py",
         "palisade_runner/with_pytest/options.py", "palisade_runner/with_pytest/plugins.py",
-        "palisade_runner/with_pytest/reporting.py", "palisade_runner/with_pytest/session.py"),
+        "palisade_runner/with_pytest/reporting.py", "palisade_runner/with_pytest/session.py",
+        "palisade_runner/with_pytest/sweeps.py"),
     build: |dir, tools| build(dir, tools).boxed(),
 };
 

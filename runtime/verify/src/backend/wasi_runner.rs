@@ -3,6 +3,7 @@
 //! The program gets the arguments `suite /plan/plan.json`, the tree at `/work`, and any folder of
 //! packages at `/deps`.
 
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -15,13 +16,16 @@ use super::journal::RunnerPlan;
 use super::journaled::{Journaled, run_to_end};
 use super::one_file::OneFile;
 use super::overlay::{Installed, Overlay};
-use super::{Project, TestEnvironment};
+use super::{Project, TestEnvironment, fingerprint};
 use crate::error::Error;
 use crate::results::{Selection, Suite};
+use crate::roots::Dependencies;
 
 /// A Wasm runner that has been set up for one project.
 pub(crate) struct WasiRunner {
     program: Program,
+    /// What names the contents of `program`, if anything does.
+    id: Option<String>,
     entry: Entry,
     project: Project,
     packages: Option<Arc<dyn Tree>>,
@@ -30,17 +34,29 @@ pub(crate) struct WasiRunner {
 
 impl WasiRunner {
     /// Opens the project's dependencies, so that `program` can run its tests.
-    pub(crate) fn set_up(program: Program, entry: Entry, project: Project) -> Box<dyn TestEnvironment> {
+    pub(crate) fn set_up(
+        program: Program,
+        id: Option<String>,
+        entry: Entry,
+        project: Project,
+    ) -> Box<dyn TestEnvironment> {
         let folder = project.dependencies.packages.as_deref().and_then(|path| Folder::open(path).ok());
         let packages = folder.map(|folder| Arc::new(folder) as Arc<dyn Tree>);
         let installed = Arc::new(Installed::open(project.work_dir.as_deref(), &project.dependencies));
-        Box::new(Self { program, entry, project, packages, installed })
+        Box::new(Self { program, id, entry, project, packages, installed })
     }
 }
 
 impl TestEnvironment for WasiRunner {
     fn run<'a>(&'a self, view: &'a View, selection: Selection<'a>) -> BoxFuture<'a, Result<Suite, Error>> {
         run_to_end(self, view, selection).boxed()
+    }
+
+    fn identity(&self) -> Option<String> {
+        let Dependencies { packages, in_place, own_packages, import_paths, .. } = &self.project.dependencies;
+        let folders = packages.iter().chain(in_place.iter().map(|(_, folder)| folder));
+        let (id, contents) = (self.id.as_ref()?, fingerprint::of_folders(folders.map(PathBuf::as_path))?);
+        Some(format!("{id} {contents} {in_place:?} {own_packages:?} {import_paths:?}"))
     }
 }
 

@@ -67,7 +67,7 @@ impl Restorable {
             if let Some(root) = root
                 && let Ok(ready) = root.ready(&with_tests.shared).await?
             {
-                before = Suite::merged([before, ready.baseline.clone()].into_iter(), &[]);
+                before = Suite::merged([before, Suite::clone(&ready.baseline)].into_iter(), &[]);
             }
         }
         let is_restored = |id: &&String| restored_files.contains(&file_of(id));

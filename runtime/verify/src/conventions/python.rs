@@ -18,7 +18,7 @@ const EXTENSION_SOURCES: [&str; 8] = ["c", "cc", "cpp", "h", "hpp", "pxd", "pxi"
 const TEST_DIRS: [&str; 5] = ["test", "tests", "testdata", "test_data", "__snapshots__"];
 /// Standard modules whose names packages often give to modules of their own.
 const REUSED_NAMES: &str = "abc asyncio base64 calendar code collections csv datetime decimal email enum functools html \
-                            http io json locale logging math os parser platform queue random re secrets select signal \
+                            http io json locale logging math os platform queue random re secrets select signal \
                             socket ssl statistics string subprocess sys threading time token types typing uuid warnings xml";
 
 static MANIFESTS: [Manifest; 3] = [

@@ -79,7 +79,8 @@ impl Evidence<'_> {
             return Some(format!("it breaks the build of {} for this machine", listed(&flips.broken)));
         }
         if !flips.broken.is_empty() {
-            return Some(format!("it breaks {}", count(flips.broken.len(), "test")));
+            let then = if after.stopped_early { ", after which the others were not run" } else { "" };
+            return Some(format!("it breaks {}{then}", count(flips.broken.len(), "test")));
         }
         // A run that ends early counts against the patch only if the baseline ran to its end.
         if self.before.cut_short.is_some() {
@@ -204,6 +205,7 @@ pub(super) fn combine(one: Verification, other: Verification) -> Verification {
     kept.unsupported.extend(rest.unsupported);
     kept.flaky.extend(rest.flaky);
     kept.denials.extend(rest.denials);
+    kept.files_left_out += rest.files_left_out;
     kept.output += &rest.output;
     kept.backend = kept.backend.max(rest.backend);
     kept.runtime = kept.runtime.into_iter().chain(rest.runtime).reduce(|one, other| format!("{one}; {other}"));

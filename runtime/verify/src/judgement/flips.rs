@@ -62,6 +62,7 @@ impl Runs<'_> {
             match (test.outcome, patched.outcome(&test.id)) {
                 (Outcome::Passed | Outcome::Failed, Some(Outcome::Unsupported)) => lost.insert(test.id.clone()),
                 (Outcome::Passed, Some(Outcome::Passed)) => continue,
+                (_, None) if patched.stopped_early => continue,
                 (Outcome::Passed, _) => broken.insert(test.id.clone()),
                 _ => continue,
             };

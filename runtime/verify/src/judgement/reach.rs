@@ -27,6 +27,8 @@ pub(super) struct Reach<'a> {
     files: &'a Files,
     patched: &'a [String],
     nodes: HashMap<String, Node>,
+    /// The files that are known not to lead to the patch.
+    cleared: HashSet<String>,
 }
 
 impl<'a> Reach<'a> {
@@ -37,7 +39,7 @@ impl<'a> Reach<'a> {
         files: &'a Files,
         patched: &'a [String],
     ) -> Self {
-        Self { parser, conventions, files, patched, nodes: HashMap::new() }
+        Self { parser, conventions, files, patched, nodes: HashMap::new(), cleared: HashSet::new() }
     }
 
     /// Whether code in the files `entry_files` may come to use a patched file.
@@ -55,11 +57,25 @@ impl<'a> Reach<'a> {
                 if node.starts_programs || (node.loads_anything && is_own_language) {
                     return Ok(true);
                 }
-                next.extend(node.leads_to.iter().filter(|path| seen.insert(path.to_string())).cloned());
+                let unknown = node.leads_to.iter().filter(|path| !self.cleared.contains(*path));
+                next.extend(unknown.filter(|path| seen.insert(path.to_string())).cloned());
             }
             level = next;
         }
+        self.cleared.extend(seen);
         Ok(false)
+    }
+
+    /// Explores all that `entry_files` lead to. Before many questions this is quicker, since few parsers are started.
+    pub(super) async fn explore_from(&mut self, entry_files: Vec<String>) -> Result<(), Error> {
+        let mut seen: HashSet<String> = entry_files.into_iter().collect();
+        let mut level: Vec<String> = seen.iter().cloned().collect();
+        while !level.is_empty() {
+            self.explore(&level).await?;
+            let next = level.iter().filter_map(|path| self.nodes.get(path)).flat_map(|node| &node.leads_to);
+            level = next.filter(|path| seen.insert(path.to_string())).cloned().collect();
+        }
+        Ok(())
     }
 
     /// Makes nodes of the source files among `paths`.

@@ -7,11 +7,13 @@ use super::classification::{Classification, classify};
 use super::conclusion::{self, Evidence};
 use super::patch::Patch;
 use super::scope::Scope;
-use super::trial::{self, Trial};
-use super::{coverage, missing, parsing, stale};
+use super::trial::{self, Haste, Trial};
+use super::{coverage, missing, narrowing, parsing, stale};
 use crate::error::Error;
 use crate::harness::{ChosenRoot, Harness, ReadyHarness};
 use crate::inputs::SharedInputs;
+use crate::results::{MIN_HANG_TIMEOUT, Selection};
+use crate::root_tests::Shortcuts;
 
 /// The reason that is given when no test root was found.
 pub(crate) const NO_RUNNER: &str =
@@ -25,6 +27,15 @@ struct Tested<'a> {
     is_judge: bool,
     classified: Classification,
     trial: Trial,
+}
+
+/// What came of running one language's tests.
+enum Attempt<'a> {
+    Tested(Box<Tested<'a>>),
+    /// The baseline showed that the patch edits what judges it.
+    Refused(Box<Verification>),
+    /// Why no root can run.
+    CannotRun(String),
 }
 
 /// Tests the tree `patched`, and gives it a status.
@@ -50,32 +61,30 @@ pub(crate) async fn judge(
         if scope.roots.is_empty() {
             continue;
         }
-        let ready = match ReadyHarness::of(shared, &scope.roots).await? {
-            Ok(ready) => ready,
-            Err(reason) if is_judge => return Ok(Verification::without_tests(Status::Untested, reason)),
-            Err(reason) => {
+        let mut attempt = run_tests(shared, &scope, &patch, !shared.options.all_tests).await?;
+        if matches!(&attempt, Attempt::Tested(tested) if tested.trial.doubts_shortcuts) {
+            attempt = run_tests(shared, &scope, &patch, false).await?;
+        }
+        let tested = match attempt {
+            Attempt::Tested(tested) => *tested,
+            Attempt::Refused(refusal) => return Ok(*refusal),
+            Attempt::CannotRun(reason) if is_judge => return Ok(Verification::without_tests(Status::Untested, reason)),
+            Attempt::CannotRun(reason) => {
                 missing.extend(missing::of_whole_roots(shared, &scope, &reason));
                 continue;
             }
         };
-        // The files are classified again with the baseline, because configuration can make a test of any file.
-        let mut classified = classify(shared, &scope, &patch, Some(&ready.baseline)).await?;
-        classified.reaches_every_test |= harness.conventions().language().is_none() && !is_judge;
-        if let Some(refusal) = refusal(shared, &classified) {
-            return Ok(refusal);
-        }
-        (shared.tools.progress)("running the tests with the patch");
-        let trial = trial::run(&ready, shared.files.view(), &patch, &classified).await?;
-        missing.extend(missing::in_trial(shared, harness, &patch, &classified, &ready.baseline, &trial).await?);
+        let Tested { ready, classified, trial, .. } = &tested;
+        missing.extend(missing::in_trial(shared, harness, &patch, classified, &ready.baseline, trial).await?);
         let generated = shared.generated().await?;
         missing.extend(stale::tests_of_old_builds(
             generated,
             &patch.files,
-            &classified,
+            classified,
             &trial.after,
             harness.conventions(),
         ));
-        languages.push(Tested { harness, ready, is_judge, classified, trial });
+        languages.push(tested);
     }
 
     let mut verdicts = Vec::new();
@@ -88,6 +97,43 @@ pub(crate) async fn judge(
     }
     let verdict = verdicts.into_iter().reduce(conclusion::combine);
     Ok(verdict.unwrap_or_else(|| Verification::without_tests(Status::Untested, NO_RUNNER)))
+}
+
+/// Runs the tests of `scope` without the patch and with it. With `shortcuts`, those that cannot reach it are left
+/// out, and a kept baseline is used.
+async fn run_tests<'a>(
+    shared: &'a SharedInputs,
+    scope: &Scope<'a>,
+    patch: &Patch,
+    shortcuts: bool,
+) -> Result<Attempt<'a>, Error> {
+    let Scope { harness, is_judge, .. } = *scope;
+    let expected = classify(shared, scope, patch, None).await?;
+    let left_out = if shortcuts { narrowing::left_out(shared, scope, patch, &expected).await? } else { Vec::new() };
+    let may_stop_early = !shared.options.all_tests;
+    let stop_after = may_stop_early.then_some(trial::FAILURES_ENOUGH);
+    let first_try = trial::with_whole_patch(
+        Selection { left_out: &left_out, stop_after, ..Selection::all(MIN_HANG_TIMEOUT) },
+        &expected,
+    );
+    let taken =
+        Shortcuts { left_out: &left_out, may_use_kept: shortcuts, beside: Some((patch.files.view(), first_try)) };
+    let ready = match ReadyHarness::with_shortcuts(shared, &scope.roots, taken).await? {
+        Ok(ready) => ready,
+        Err(reason) => return Ok(Attempt::CannotRun(reason)),
+    };
+    // The files are classified again with the baseline, because configuration can make a test of any file.
+    let mut classified = classify(shared, scope, patch, Some(&ready.baseline)).await?;
+    classified.reaches_every_test |= harness.conventions().language().is_none() && !is_judge;
+    if let Some(refusal) = refusal(shared, &classified) {
+        return Ok(Attempt::Refused(Box::new(refusal)));
+    }
+    (shared.tools.progress)("running the tests with the patch");
+    let haste =
+        Haste { was_begun: classified.code == expected.code && classified.data == expected.data, may_stop_early };
+    let mut trial = trial::run(&ready, shared.files.view(), patch, &classified, haste).await?;
+    trial.doubts_shortcuts |= classified.reaches_every_test && !left_out.is_empty();
+    Ok(Attempt::Tested(Box::new(Tested { harness, ready, is_judge, classified, trial })))
 }
 
 /// Deals with the tests of another language that start a program or name a patched file, and returns those that are missing.
@@ -128,7 +174,9 @@ async fn judge_in_one_language(
     } else {
         Vec::new()
     };
-    Ok(conclusion::conclude(&Evidence { before: &ready.baseline, trial, classified, missing, not_run: &not_run }))
+    let verdict =
+        conclusion::conclude(&Evidence { before: &ready.baseline, trial, classified, missing, not_run: &not_run });
+    Ok(Verification { files_left_out: ready.left_out.len(), ..verdict })
 }
 
 /// The status of a patch that no test run could change.

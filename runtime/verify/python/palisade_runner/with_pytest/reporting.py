@@ -19,14 +19,18 @@ class Reporting:
         self.recorder, self.plan, self.tree = recorder, recorder.plan, recorder.tree
         # The tests that are skipped, or expected to fail, on every machine.
         self.plainly_marked: set[str] = set()
+        self.places: dict[Path, str] = {}
 
     def id_of(self, node: Node) -> str:
         """The node's id from the top of the tree. pytest's own starts from its `rootdir`."""
         _, separator, name = node.nodeid.partition("::")
         if isinstance(node, pytest.Item) and not separator:
             separator, name = "::", node.name
-        is_above_root = Path(self.plan.folder).is_relative_to(node.path)
-        path = self.plan.root if is_above_root else self.tree.relative(node.path)
+        if node.path not in self.places:
+            is_above_root = Path(self.plan.folder).is_relative_to(node.path)
+            place = self.plan.root if is_above_root else self.tree.relative(node.path)
+            self.places[node.path] = place
+        path = self.places[node.path]
         name = self.tree.without_location(name).encode(errors="backslashreplace").decode()
         return f"{path}{separator}{name}"
 
@@ -45,8 +49,8 @@ class Reporting:
     def pytest_ignore_collect(self, collection_path: Path) -> bool | None:
         path = self.tree.relative(collection_path)
         is_module = path.endswith(".py") and "__init__" not in path
-        is_unwanted = self.plan.is_nested(path) or (is_module and not self.plan.wants_file(path))
-        return True if is_unwanted else None
+        is_unwanted = is_module and (path in self.plan.done or not self.plan.wants_file(path))
+        return True if is_unwanted or self.plan.is_nested(path) else None
 
     @pytest.hookimpl(hookwrapper=True)
     def pytest_make_collect_report(self, collector: pytest.Collector) -> Generator[None, Any, None]:
@@ -90,6 +94,9 @@ class Reporting:
         if not outcome.excinfo:
             is_doctest = type(item).__name__ == "DoctestItem"
             self.recorder.finish_test(item.nodeid in self.plainly_marked, is_doctest)
+        if self.recorder.failures == self.plan.stop_after:
+            self.recorder.journal.write("stopped")
+            item.session.shouldfail = "enough tests have failed"
 
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
     def pytest_runtest_makereport(self, call: pytest.CallInfo[None]) -> Generator[None, Any, None]:

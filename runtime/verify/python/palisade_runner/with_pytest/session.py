@@ -15,6 +15,7 @@ from palisade_runner.with_pytest import options, plugins
 from palisade_runner.with_pytest.django_tests import DjangoTests
 from palisade_runner.with_pytest.exclusions import Exclusions
 from palisade_runner.with_pytest.reporting import Reporting
+from palisade_runner.with_pytest.sweeps import RareSweeps
 
 PYTEST_VERSION = pytest.__version__
 
@@ -48,6 +49,7 @@ def _run_pytest(recorder: Recorder, turned_off: set[str], more_plugins: list[obj
         Reporting(recorder),
         Exclusions(plan, recorder.journal),
         options.Options(len(arguments)),
+        RareSweeps(),
     ]
     sys.argv[:] = ["pytest"]
     try:

@@ -70,7 +70,7 @@ impl Compiler for Cargo {
         self.for_tests(build_dir, &binary.dir)
     }
 
-    async fn build(&self, build_dir: &BuildDir, view: &View) -> Result<Built, BuildError> {
+    async fn build(&self, build_dir: &BuildDir, view: &View, _: &[String]) -> Result<Built, BuildError> {
         build::build(&Workspace::open(self, build_dir, view).await?).await
     }
 

@@ -53,8 +53,13 @@ pub(super) trait Compiler: Send + Sync + 'static {
         async { Ok(Built::default()) }
     }
 
-    /// Builds the tests of `view`, which `build_dir` holds.
-    fn build(&self, build_dir: &BuildDir, view: &View) -> impl Future<Output = Result<Built, BuildError>> + Send;
+    /// Builds the tests of `view`, which `build_dir` holds. Those in the files `left_out` are not needed.
+    fn build(
+        &self,
+        build_dir: &BuildDir,
+        view: &View,
+        left_out: &[String],
+    ) -> impl Future<Output = Result<Built, BuildError>> + Send;
 
     /// Checks that every target of `view`, which `build_dir` holds, builds for this machine.
     fn check_host(
@@ -74,8 +79,9 @@ pub(super) trait Compiler: Send + Sync + 'static {
     fn run(&self, program: &TestProgram, recorder: &mut Recorder) -> impl Future<Output = Result<(), Error>> + Send;
 }
 
-/// Identifies a tree by how it differs from the project's: each such path, with the id of what is there.
-type TreeKey = Vec<(String, Option<String>)>;
+/// Identifies a build: each path at which its tree differs from the project's, with the id of what is there,
+/// and the files of tests that it may lack.
+type TreeKey = (Vec<(String, Option<String>)>, Vec<String>);
 
 /// The builds that have been done for one tree.
 #[derive(Clone, Default)]
@@ -116,7 +122,8 @@ impl<C: Compiler> CompiledEnvironment<C> {
     /// Builds `view`, unless that has been done.
     async fn build(&self, view: &View, selection: Selection<'_>) -> Result<TreeBuilds, Error> {
         let differences = self.build_dir.project.view.snapshot().differences(view.snapshot())?;
-        let key: TreeKey = differences.into_iter().map(|(path, _, new)| (path, new.map(|blob| blob.id()))).collect();
+        let differences = differences.into_iter().map(|(path, _, new)| (path, new.map(|blob| blob.id())));
+        let key: TreeKey = (differences.collect(), selection.left_out.to_vec());
         let mut trees = self.trees.lock().await;
         if self.is_native() {
             trees.retain(|built, _| *built == key);
@@ -136,7 +143,7 @@ impl<C: Compiler> CompiledEnvironment<C> {
     async fn complete(&self, builds: &mut TreeBuilds, view: &View, selection: Selection<'_>) -> Result<(), BuildError> {
         if builds.built.is_none() {
             self.build_dir.fill(view)?;
-            builds.built = Some(Arc::new(self.compiler.build(&self.build_dir, view).await?));
+            builds.built = Some(Arc::new(self.compiler.build(&self.build_dir, view, selection.left_out).await?));
         }
         if builds.doctests.is_none() && wants_doctests(selection) {
             self.build_dir.fill(view)?;
@@ -211,8 +218,10 @@ impl<C: Compiler> CompiledEnvironment<C> {
             suite.platform_files = host.platform_files.clone();
             suite.differs_on_host = !self.is_native() && (host.has_own_files || built.checks_platform);
         }
-        let is_wanted =
-            |file: &str| selection.only.is_none_or(|only| only.iter().any(|id| is_below(file_of(id), file)));
+        let is_wanted = |file: &str| {
+            selection.only.is_none_or(|only| only.iter().any(|id| is_below(file_of(id), file)))
+                && selection.left_out.iter().all(|left_out| left_out != file)
+        };
         if self.is_native() {
             jail::reset(&self.build_dir, view)?;
             self.build_dir.empty("out/tmp")?;
@@ -243,6 +252,16 @@ impl<C: Compiler> TestEnvironment for CompiledEnvironment<C> {
             Ok(suite)
         }
         .boxed()
+    }
+
+    /// The tree's own lock file pins the dependencies.
+    fn identity(&self) -> Option<String> {
+        let packages = &self.build_dir.project.dependencies.packages;
+        (!self.is_native()).then(|| format!("{} {packages:?}", self.compiler.runtime()))
+    }
+
+    fn builds_each_tree(&self) -> bool {
+        true
     }
 }
 

@@ -13,7 +13,7 @@ use crate::conventions::go::SENTINEL_FILE;
 use crate::paths::{folder_of, is_within};
 use crate::results::{Gap, TestResult};
 
-pub(super) async fn build(module: &Module<'_>) -> Result<Built, BuildError> {
+pub(super) async fn build(module: &Module<'_>, left_out: &[String]) -> Result<Built, BuildError> {
     let mut built = Built { compiled: module.compiled(), ..Built::default() };
     let cgo_folders = account_for_left_out_files(module, &mut built).await?;
     let sources: Vec<String> =
@@ -24,7 +24,7 @@ pub(super) async fn build(module: &Module<'_>) -> Result<Built, BuildError> {
     module.build_dir.empty("out/tests")?;
     for package in module.packages.values().filter(|package| !package.dep_only) {
         let files = module.tests(package);
-        if files.is_empty() {
+        if files.iter().all(|file| left_out.contains(file)) {
             continue;
         }
         let Some(dir) = module.build_dir.in_tree(&package.dir) else { continue };

@@ -58,8 +58,8 @@ impl Compiler for Toolchain {
         self.for_tests(build_dir)
     }
 
-    async fn build(&self, build_dir: &BuildDir, view: &View) -> Result<Built, BuildError> {
-        build::build(&Module::list(self, build_dir, view, self.target).await?).await
+    async fn build(&self, build_dir: &BuildDir, view: &View, left_out: &[String]) -> Result<Built, BuildError> {
+        build::build(&Module::list(self, build_dir, view, self.target).await?, left_out).await
     }
 
     async fn check_host(&self, build_dir: &BuildDir, view: &View, built: &Built) -> Result<HostCheck, BuildError> {

@@ -78,7 +78,10 @@ fn resolve(files: &Files, importer: &str, specifier: &str) -> Option<Vec<String>
         let mut versions = DEPENDENCY_KEYS.iter().filter_map(|key| manifest[key][package].as_str());
         versions.any(|version| !["file:", "link:", "workspace:"].iter().any(|local| version.starts_with(local)))
     });
-    if is_installed || is_listed(NODE_MODULES) || is_listed(FRAMEWORKS) || !found.is_empty() {
+    // `util/format` is not Node's, although `util` is.
+    let parts_of_node = ["", "/consumers", "/posix", "/promises", "/reporters", "/strict", "/types", "/web", "/win32"];
+    let is_from_node = is_listed(NODE_MODULES) && parts_of_node.contains(&&specifier[package.len()..]);
+    if is_installed || is_from_node || is_listed(FRAMEWORKS) || !found.is_empty() {
         Some(found)
     } else {
         // Any other name is an alias. Only running the configuration that defines it would resolve it.

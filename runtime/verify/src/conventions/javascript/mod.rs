@@ -19,6 +19,7 @@ const DATA_DIRS: [&str; 7] =
 const POSSIBLE_TEST_DIRS: [&str; 4] = ["spec", "specs", "e2e", "cypress"];
 
 /// The names, without their endings, of the files that configure tests or set them up.
+const HELPER_NAMES: [&str; 8] = ["_", "bootstrap.", "common.", "globals.", "helper.", "helpers.", "setup.", "support."];
 const TEST_SETTINGS: &str = ".mocharc ava.config cypress.config jest-setup jest.config jest.setup karma.conf \
                              playwright.config setuptests vitest-setup vitest.config vitest.projects vitest.setup \
                              vitest.workspace";
@@ -119,7 +120,14 @@ impl Conventions for JavaScript {
             let name = file_name(path).to_lowercase();
             let is_above = folders.contains(&folder_of(path));
             let is_settings = is_settings(&name, TEST_SETTINGS) || is_settings(&name, "vite.config");
-            if (is_above && is_settings) || name.starts_with("setuptests.") || is_within(path, &["__mocks__"]) {
+            // Mocha loads these with the tests, and what they make global is then there for all.
+            let is_helper =
+                is_above && self.may_hold_tests(path) && HELPER_NAMES.iter().any(|start| name.starts_with(start));
+            if (is_above && is_settings)
+                || is_helper
+                || name.starts_with("setuptests.")
+                || is_within(path, &["__mocks__"])
+            {
                 found.push(path.clone());
             }
             if is_above && (is_settings || name == "package.json") {
