@@ -8,7 +8,7 @@ use palisade_gateway::Probed;
 use palisade_policy::SecondWall;
 use palisade_review::custom;
 use palisade_review::settings::{ModelChoice, Settings};
-use palisade_sandbox::{Entry, Jail, NoHost, Outcome, Program, Run, Sandbox, Wall};
+use palisade_sandbox::{Entry, Jail, NoHost, Outcome, Program, Run, SECOND_WALL, Sandbox, Wall};
 use palisade_secrets::Masked;
 
 use crate::caller::Caller;
@@ -179,7 +179,7 @@ async fn walls(caller: &Caller, settings: &Settings) -> [Check; 2] {
         Err(error) => misbehaved(&error),
     };
     let second = match sandbox.wall() {
-        Some(Wall::Up) => check(Level::Ok, "second wall", "Landlock, seccomp and resource limits confine wasmtime"),
+        Some(Wall::Up) => check(Level::Ok, "second wall", format!("{SECOND_WALL} confine wasmtime")),
         Some(Wall::Down(why)) => {
             let advice = "use Linux 6.2 or later, and let a container make the landlock and seccomp calls";
             check(Level::Fail, "second wall", format!("{why}; {advice}"))

@@ -19,6 +19,7 @@ pub mod learn;
 mod options;
 pub mod policy;
 pub mod publish;
+pub mod record;
 pub mod replay;
 pub mod report;
 pub mod respond;

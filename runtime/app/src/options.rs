@@ -1,7 +1,9 @@
 //! The parts that many requests have in common.
 
 use std::path::PathBuf;
+use std::sync::Arc;
 
+use palisade_gateway::Meter;
 use palisade_review::settings::{ModelChoice, Settings};
 
 use crate::caller::Caller;
@@ -14,12 +16,16 @@ pub struct Operator {
     pub policy: Option<String>,
     /// The operator's settings file.
     pub config: Option<PathBuf>,
+    /// What every call to a provider must pass, where many runs share budgets.
+    pub meter: Option<Arc<dyn Meter>>,
 }
 
 impl Operator {
     /// Reads the operator's settings and policy, without any repository's.
     pub fn settings(&self, caller: &Caller) -> Result<Settings> {
-        Ok(Settings::operator(&caller.environment, self.config.as_deref(), self.policy.as_deref())?)
+        let mut settings = Settings::operator(&caller.environment, self.config.as_deref(), self.policy.as_deref())?;
+        settings.meter = self.meter.clone();
+        Ok(settings)
     }
 }
 
@@ -41,10 +47,14 @@ pub struct Testing {
     pub runner: Option<String>,
     /// A folder of installed packages that the tests need.
     pub deps: Option<PathBuf>,
+    /// A checkout in which the project's packages are installed, for a repository that has no working tree.
+    pub checkout: Option<PathBuf>,
     /// Arguments for the test framework, after those of the settings.
     pub arguments: Vec<String>,
     /// Whether a patch may edit existing tests and their configuration.
     pub allow_test_edits: bool,
+    /// Whether every test runs with and without each patch, even if the settings do not say so.
+    pub all_tests: bool,
     /// Whether tests run natively, even if the operator's settings do not say so.
     pub native: bool,
 }

@@ -8,6 +8,7 @@ use palisade_secrets::Masked;
 
 use crate::caller::Caller;
 use crate::error::{Error, Explain, Result};
+use crate::record;
 use crate::review::Reviewed;
 use crate::support::branches::ForgeBranches;
 use crate::support::kept_run;
@@ -15,7 +16,7 @@ use crate::support::kept_run;
 /// What came of publishing.
 pub enum Outcome {
     /// The forge answered. It may still have refused some of what was to be posted.
-    Published(Published),
+    Published(Box<Published>),
     /// Comments were responded to, as these lines say, and the head has no review that could be brought up to date.
     Answered(Vec<String>),
     /// The forge is down. The text says so, and how to publish later.
@@ -51,7 +52,8 @@ pub async fn kept_run(caller: &Caller, dir: &Path, options: Options) -> Result<O
     }
     let report: Masked<Report> = Masked::document(kept_run::read(dir, kept_run::REPORT)?);
     let diff = kept_run::read(dir, kept_run::CHANGE)?;
-    or_forge_down(post(caller, &require_place(caller)?, &report, &diff, responses.as_ref(), options).await)
+    let published = post(caller, &require_place(caller)?, &report, &diff, responses.as_ref(), options).await;
+    or_forge_down(published.map(|published| Outcome::Published(Box::new(published))))
 }
 
 /// Posts the answers of a run that made no review, carries out commands, and lets dismissals and overrides take effect.
@@ -65,11 +67,14 @@ pub async fn answers(
         place.pull.ok_or(Error::usage("this pipeline is for no pull request; outside one, set PALISADE_PULL"))?;
     let post_all = async {
         let done = respond(caller, place, responses, options).await?;
-        let Some(mut published) = palisade_forge::republish(place, number, options.dry_run).await? else {
+        let Some(mut published) = palisade_forge::republish(place, number, options).await? else {
             return Ok(Outcome::Answered(done));
         };
         published.actions.extend(done.into_iter().map(|line| (line, String::new())));
-        Ok(Outcome::Published(published))
+        if !options.dry_run {
+            record::send(caller, place, number, &published, None).await;
+        }
+        Ok(Outcome::Published(Box::new(published)))
     };
     or_forge_down(post_all.await)
 }
@@ -91,21 +96,26 @@ async fn respond(
     palisade_forge::respond(place, responses, &branches, options.dry_run).await
 }
 
-/// The review goes first, so that `/palisade fix` finds its fixes in the summary.
-async fn post(
+/// Posts a review, and then its responses, so that `/palisade fix` finds its fixes in the summary.
+pub async fn post(
     caller: &Caller,
     place: &Place,
     report: &Masked<Report>,
     diff: &Diff,
     responses: Option<&Masked<Responses>>,
     options: Options,
-) -> Result<Outcome, ForgeError> {
+) -> Result<Published, ForgeError> {
     let mut published = palisade_forge::publish(place, report, diff, options).await?;
     if let Some(responses) = responses.filter(|_| published.has_open_requests) {
         let done = respond(caller, place, responses, options).await?;
         published.actions.extend(done.into_iter().map(|line| (line, String::new())));
     }
-    Ok(Outcome::Published(published))
+    if !options.dry_run
+        && let Some(number) = place.pull.or(diff.pull.as_ref().map(|pull| pull.number))
+    {
+        record::send(caller, place, number, &published, Some(report)).await;
+    }
+    Ok(published)
 }
 
 /// Posts a review that was just made and kept. Whatever fails, the user is told how to post it later.
@@ -115,7 +125,7 @@ pub async fn fresh_review(caller: &Caller, place: &Place, reviewed: &Reviewed, o
         return Ok(Outcome::Skipped("nothing was posted, because this branch has no merge request yet".into()));
     }
     match post(caller, place, &reviewed.report, &reviewed.diff, Some(&reviewed.responses), options).await {
-        Ok(outcome) => Ok(outcome),
+        Ok(published) => Ok(Outcome::Published(Box::new(published))),
         Err(ForgeError::Down(why)) => Ok(Outcome::ForgeDown(format!("{why}; the run is kept, and {later}"))),
         Err(error @ ForgeError::Moved) => Ok(Outcome::Skipped(error.to_string())),
         Err(_) if place.is_fork || !place.has_token() => Ok(Outcome::Skipped(format!(

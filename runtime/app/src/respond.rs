@@ -3,6 +3,7 @@
 //! It only reads from the forge. Posting is a second step, in `publish`, which also carries out the commands
 //! that need no model. With nothing to answer it asks no model, whatever event started it.
 
+use palisade_forge::{Conversation, Place};
 use palisade_report::{FORMAT, Responses};
 use palisade_secrets::Masked;
 
@@ -30,15 +31,25 @@ pub async fn respond(caller: &Caller, wanted: &Review) -> Result<Responded> {
     // A comment's event names no commit, or one that may have been replaced since.
     let mut place = review::completed(place, Some(conversation));
     place.head = Some(conversation.pull().head.clone());
-    if !conversation.calls_for_review().is_empty() || conversation.is_disputed() {
-        let reviewed = review::review_at(caller, wanted, Some(&place), Some(conversation)).await?;
+    respond_at(caller, wanted, &place, conversation).await
+}
+
+/// Like [`respond`], for a caller that has read the conversation, and has completed the place from it.
+pub async fn respond_at(
+    caller: &Caller,
+    wanted: &Review,
+    place: &Place,
+    conversation: &Conversation,
+) -> Result<Responded> {
+    if conversation.wants_review() {
+        let reviewed = review::review_at(caller, wanted, Some(place), Some(conversation)).await?;
         return Ok(Responded::Reviewed(Box::new(reviewed)));
     }
 
     let mut responses = Responses { format: FORMAT, pull: place.pull_id(), responses: Vec::new() };
     let waiting = conversation.questions();
     if !waiting.is_empty() {
-        let change = review::read_change(caller, wanted, Some(&place))?;
+        let change = review::read_change(caller, wanted, Some(place))?;
         responses.responses = questions::answer(caller, change, &wanted.team, &waiting, conversation.usage()).await?;
     }
     let (responses, repo) = (Masked::document(responses), repository::open(caller)?);

@@ -1,6 +1,7 @@
 //! Reviews a change, and keeps the run if that is wanted. Posting it is a second step, in `publish`.
 
 use std::path::PathBuf;
+use std::time::Instant;
 
 use palisade_agent::TestsWanted;
 use palisade_change::{Change, Repo};
@@ -114,12 +115,15 @@ pub(crate) fn completed(place: &Place, conversation: Option<&Conversation>) -> P
 }
 
 /// Reviews the change at `place`, and then answers what people there ask.
-pub(crate) async fn review_at(
+///
+/// It is for a caller that has read the conversation, and has completed the place from it.
+pub async fn review_at(
     caller: &Caller,
     wanted: &Review,
     place: Option<&Place>,
     conversation: Option<&Conversation>,
 ) -> Result<Reviewed> {
+    let started = Instant::now();
     let change = read_change(caller, wanted, place)?;
     let repo = change.repo.clone();
     let testing = if wanted.fix || wanted.test { Some(&wanted.testing) } else { None };
@@ -141,6 +145,7 @@ pub(crate) async fn review_at(
         files: if keeper.is_some() { plain.change.diff(|path| !grants.hides(path)) } else { Vec::new() },
     };
     let request = Request {
+        started,
         linters,
         previous,
         disputes,
@@ -176,7 +181,7 @@ fn reason_to_skip(conversation: &Conversation, settings: &mut Settings) -> Optio
     if let Err(key) = settings.keep_within_pull_budget(conversation.usage()) {
         return Some(format!("this pull request has used up its budget (the setting `{key}`)"));
     }
-    if !conversation.calls_for_review().is_empty() || conversation.is_disputed() {
+    if conversation.wants_review() {
         return None;
     }
     if conversation.is_paused() {

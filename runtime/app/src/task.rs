@@ -232,7 +232,7 @@ impl Tasks<'_> {
 
 /// What a task remembers of `team`. Paths are made absolute, since later commands may run in another folder.
 fn flags_of(team: &Team) -> Flags {
-    let Operator { policy, config } = &team.operator;
+    let Operator { policy, config, .. } = &team.operator;
     let absolute_if_a_file = |name: &String| match Path::new(name).canonicalize() {
         Ok(path) => path.display().to_string(),
         Err(_) => name.clone(),
@@ -257,6 +257,7 @@ fn with_flags(team: Team, flags: Flags) -> Team {
         operator: Operator {
             policy: team.operator.policy.or(flags.policy),
             config: team.operator.config.or(flags.config),
+            meter: team.operator.meter,
         },
         agents: team.agents,
     }

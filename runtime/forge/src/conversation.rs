@@ -5,7 +5,7 @@ use palisade_report::{Dispute, Report, Usage, shorten};
 use crate::pull_state::PullState;
 use crate::requests::Request;
 use crate::wish::Wish;
-use crate::{Comment, Place, Pull, Result, plan};
+use crate::{Comment, Place, Pull, Result, Stance, plan};
 
 const MAX_COMMENT_BYTES: usize = 4000;
 const COMMENTS_SHOWN: usize = 8;
@@ -41,6 +41,19 @@ impl Conversation {
         self.0.summary().and_then(|(_, state)| state.report)
     }
 
+    /// Withdraws Palisade's approval if that is of another commit, or for another target.
+    pub async fn withdraw_outdated_approval(&self, place: &Place, number: u64) -> Result<()> {
+        let PullState { pull, account, stance, .. } = &self.0;
+        let is_current = self
+            .0
+            .summary()
+            .is_some_and(|(_, state)| state.head.starts_with(&pull.head) && !state.is_retargeted(&pull.target));
+        if *stance != Stance::Approve || is_current {
+            return Ok(());
+        }
+        place.connect()?.take_stance(number, account, &pull.head, Stance::Neutral).await
+    }
+
     /// The replies that dispute a finding, and await an answer.
     pub fn disputes(&self) -> Vec<Dispute> {
         self.0.disputes()
@@ -52,6 +65,11 @@ impl Conversation {
         let disputes = self.disputes();
         !self.is_paused()
             && self.0.open_requests().iter().any(|request| disputes.iter().any(|it| it.comment == request.comment.id))
+    }
+
+    /// Whether a comment calls for a review, or disputes a finding.
+    pub fn wants_review(&self) -> bool {
+        !self.calls_for_review().is_empty() || self.is_disputed()
     }
 
     /// Whether people have paused the reviews of new commits.

@@ -80,14 +80,7 @@ impl Place {
 
 fn forge_kind(environment: &Environment) -> Result<Option<Kind>> {
     if let Some(name) = environment.text("PALISADE_FORGE") {
-        return match name.to_lowercase().as_str() {
-            "github" => Ok(Some(Kind::GitHub)),
-            "gitlab" => Ok(Some(Kind::GitLab)),
-            "bitbucket" => Ok(Some(Kind::Bitbucket)),
-            "gitea" | "forgejo" => Ok(Some(Kind::Gitea)),
-            "azure" => Ok(Some(Kind::Azure)),
-            other => Err(SetupError::UnknownForge(other.to_owned()).into()),
-        };
+        return Ok(Some(Kind::named(&name).ok_or(SetupError::UnknownForge(name.to_lowercase()))?));
     }
     // Azure Pipelines also builds repositories that are on other forges.
     if environment.text("BUILD_REPOSITORY_PROVIDER").as_deref() == Some("TfsGit") {
@@ -112,6 +105,7 @@ fn common(environment: &Environment, kind: Kind) -> Place {
         pull: None,
         head: None,
         bases: Vec::new(),
+        target: None,
         description: String::new(),
         account: environment.text("PALISADE_ACCOUNT"),
         is_fork: false,

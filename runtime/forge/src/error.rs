@@ -11,8 +11,8 @@ pub enum Error {
     /// A mistake that the user must mend.
     #[error(transparent)]
     Setup(#[from] SetupError),
-    /// The pull request has another head by now.
-    #[error("this run is not published, because the pull request has another head")]
+    /// The pull request has another head, or another target, by now.
+    #[error("this run is not published, because the pull request has another head or target")]
     Moved,
     /// The forge turned the request down, and did nothing.
     #[error("{message}")]

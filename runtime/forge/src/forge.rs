@@ -52,8 +52,22 @@ pub struct Pull {
     pub url: String,
     /// Whether it comes from another repository.
     pub is_fork: bool,
+    /// Where git finds its head.
+    pub head_location: HeadLocation,
     /// Whether it is an issue that not everybody who can read the repository may see.
     pub is_confidential: bool,
+}
+
+/// Where git finds the head of a pull request.
+#[derive(Debug, Clone, Default)]
+pub enum HeadLocation {
+    /// On its branch.
+    #[default]
+    Branch,
+    /// At this reference of the repository that it is for.
+    Reference(String),
+    /// On its branch in the repository of this name.
+    Fork(String),
 }
 
 /// Whether Palisade's account blocks a pull request, approves it, or does neither.

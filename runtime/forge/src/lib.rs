@@ -16,9 +16,11 @@ mod conversation;
 mod detect;
 mod dialect;
 mod error;
+mod failure;
 mod forge;
 #[cfg(any(fuzzing, test))]
 mod fuzz;
+mod github_app;
 mod lessons;
 mod linked_issues;
 mod marker;
@@ -38,11 +40,14 @@ pub use comment::{Comment, Thread};
 pub use conversation::{Conversation, Question};
 pub use dialect::Dialect;
 pub use error::{Error, ForeignRun, Outage, Result, SetupError};
-pub use forge::{Forge, Pull, Stance, Topic};
+pub use failure::announce_failure;
+pub use forge::{Forge, HeadLocation, Pull, Stance, Topic};
 #[cfg(fuzzing)]
 pub use fuzz::fuzz_state;
+pub use github_app::installation_token;
 pub use lessons::{Lesson, past_lessons};
 pub use linked_issues::linked_issues;
+pub use marker::has_marker;
 pub use place::{Kind, Place};
 pub use plan::Options;
 pub use publish::{Published, publish, republish};

@@ -23,6 +23,9 @@ pub(crate) const ANSWER: &str = "answer";
 /// The kind of the marker in Palisade's response to a command or a question. It holds a [`ResponseState`].
 pub(crate) const RESPONSE: &str = "response";
 
+/// The kind of the marker in the notice that a review failed. It holds whether that notice still stands.
+pub(crate) const FAILURE: &str = "failure";
+
 /// What a response remembers.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub(crate) struct ResponseState {
@@ -36,6 +39,9 @@ pub(crate) struct ResponseState {
 pub(crate) struct SummaryState {
     /// The commit that was reviewed.
     pub head: String,
+    /// The branch that it was reviewed for. The first release did not keep that.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub target: String,
     /// Every "break glass" so far.
     pub overrides: Vec<Override>,
     /// `None` unless findings block. Then it says whether it takes a review with a model to clear them.
@@ -66,6 +72,13 @@ pub(crate) struct SummaryState {
     pub is_shadow: bool,
     #[serde(default)]
     pub may_approve: bool,
+}
+
+impl SummaryState {
+    /// Whether the pull request is for another branch by now, and so is another change than the one that was reviewed.
+    pub(crate) fn is_retargeted(&self, target: &str) -> bool {
+        !self.target.is_empty() && self.target != target
+    }
 }
 
 /// A comment that says "break glass", which asks to lift the block from one commit.
@@ -106,11 +119,15 @@ pub(crate) fn strip_kind<'a>(body: &'a str, kind: &str) -> Option<&'a str> {
     rest.strip_prefix("palisade:")?.strip_prefix(kind)?.strip_prefix(' ')
 }
 
+/// Whether the text of a comment starts as Palisade's do.
+pub fn has_marker(body: &str) -> bool {
+    ["<!-- palisade:", "[//]: # (palisade:"].iter().any(|start| body.starts_with(start))
+}
+
 impl Comment {
     /// Whether Palisade wrote it. The person who owns its token writes from the same account, with no marker.
     pub fn is_palisades(&self, account: &str) -> bool {
-        self.author == account
-            && ["<!-- palisade:", "[//]: # (palisade:"].iter().any(|start| self.body.starts_with(start))
+        self.author == account && has_marker(&self.body)
     }
 
     /// The data of its marker, if that is of this kind and the comment is by `account`.

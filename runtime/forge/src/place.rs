@@ -28,6 +28,26 @@ pub enum Kind {
     Azure,
 }
 
+impl Kind {
+    /// The kind that an operator means by `name`.
+    pub fn named(name: &str) -> Option<Self> {
+        let all = [Self::GitHub, Self::GitLab, Self::Bitbucket, Self::Gitea, Self::Azure];
+        let name = if name.eq_ignore_ascii_case("forgejo") { "gitea" } else { name };
+        all.into_iter().find(|kind| kind.name().eq_ignore_ascii_case(name))
+    }
+
+    /// Its name in `PALISADE_FORGE`.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::GitHub => "github",
+            Self::GitLab => "gitlab",
+            Self::Bitbucket => "bitbucket",
+            Self::Gitea => "gitea",
+            Self::Azure => "azure",
+        }
+    }
+}
+
 /// The forge, the repository and the pull request that a run is for.
 #[derive(Clone)]
 pub struct Place {
@@ -41,6 +61,8 @@ pub struct Place {
     pub head: Option<String>,
     /// Revisions for the tip of the target branch, the best first.
     pub bases: Vec<String>,
+    /// The name of that branch, once the forge has been asked.
+    pub target: Option<String>,
     /// The pull request's title and description.
     pub description: String,
     /// Palisade's account, where the token in use is another's.
@@ -65,6 +87,7 @@ impl Place {
 
     /// Fills in what the CI system did not say, from what the forge says of the pull request.
     pub fn complete(&mut self, pull: &Pull) {
+        self.target = Some(pull.target.clone());
         if self.description.trim().is_empty() {
             self.description = format!("{}\n\n{}", pull.title, pull.body);
         }
@@ -106,11 +129,7 @@ impl Place {
 
     /// A client for the repository on its forge. No request is sent yet.
     pub fn connect(&self) -> Result<Arc<dyn Forge>> {
-        let credential = self.credential().ok_or(SetupError::NoToken { variable: self.token_variable() })?;
-        if self.api_url.is_empty() || self.repository.trim_matches('/').is_empty() {
-            return Err(SetupError::NoRepository.into());
-        }
-        let api = Api::new(&self.api_url, credential, self.network.clone())?;
+        let api = self.api()?;
         Ok(match self.kind {
             Kind::GitHub => Arc::new(GitHub::new(api, &self.repository, &self.api_url)),
             Kind::GitLab => Arc::new(GitLab::new(api, &self.repository)),
@@ -118,6 +137,14 @@ impl Place {
             Kind::Gitea => Arc::new(Gitea::new(api, &self.repository)),
             Kind::Azure => Arc::new(Azure::new(api, &self.repository, &self.api_url)?),
         })
+    }
+
+    pub(crate) fn api(&self) -> Result<Api> {
+        let credential = self.credential().ok_or(SetupError::NoToken { variable: self.token_variable() })?;
+        if self.api_url.is_empty() || self.repository.trim_matches('/').is_empty() {
+            return Err(SetupError::NoRepository.into());
+        }
+        Api::new(&self.api_url, credential, self.network.clone())
     }
 
     fn credential(&self) -> Option<Credential> {

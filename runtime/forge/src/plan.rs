@@ -8,7 +8,9 @@ mod overrides;
 mod tests;
 
 use palisade_report::render::{self, Standing};
-use palisade_report::{Basis, Coverage, Diff, Dropped, Finding, Fix, Report, Severity, Usage, Verdict, is_finding_id};
+use palisade_report::{
+    Basis, Coverage, Diff, Dropped, Finding, Fix, RecordedFindings, Report, Severity, Usage, Verdict, is_finding_id,
+};
 
 use self::overrides::Overrides;
 use crate::marker::SummaryState;
@@ -32,6 +34,8 @@ pub struct Options {
     pub shadow: bool,
     /// Change nothing.
     pub dry_run: bool,
+    /// Whether `approve` and `shadow` also hold for a review that was published under other options.
+    pub outrank_earlier: bool,
 }
 
 /// What is to be posted.
@@ -51,6 +55,8 @@ pub(crate) struct PublishPlan<'a> {
     /// Whether the pull request is blocked afterwards.
     pub blocks: bool,
     pub has_open_requests: bool,
+    /// What became of the findings.
+    pub findings: RecordedFindings,
 }
 
 pub(crate) struct SummaryUpdate<'a> {
@@ -124,6 +130,7 @@ pub(crate) fn plan<'a>(
 
     let mut state = SummaryState {
         head: report.head.clone(),
+        target: pull_state.pull.target.clone(),
         overrides: overrides.all,
         block_needs_model,
         held_block,
@@ -166,6 +173,23 @@ pub(crate) fn plan<'a>(
         has_open_requests: !pull_state.open_requests().is_empty(),
         verdict: shown.verdict,
         blocks: stance == Stance::Block,
+        findings: recorded(&shown, standing.lifted_by.is_some()),
+    }
+}
+
+/// What is counted of the findings that the pull request shows.
+fn recorded(shown: &Report, is_overridden: bool) -> RecordedFindings {
+    let is_waved_off = |dropped: &&Dropped| dropped.reason == DISMISSED || dropped.by == Dropped::BY_WAIVER;
+    let (waved_off, withdrawn): (Vec<&Dropped>, Vec<&Dropped>) = shown.dropped.iter().partition(is_waved_off);
+    let conceded = shown.answers.iter().filter(|answer| answer.conceded).map(|answer| answer.finding.clone());
+    RecordedFindings {
+        head: shown.head.clone(),
+        standing: shown.findings.iter().map(Into::into).collect(),
+        waved_off: waved_off.into_iter().map(|dropped| (&dropped.finding).into()).collect(),
+        withdrawn: withdrawn.into_iter().map(|dropped| dropped.finding.id.clone()).chain(conceded).collect(),
+        is_overridden,
+        is_complete: can_clear(shown, false),
+        had_models: can_clear(shown, true),
     }
 }
 

@@ -6,13 +6,14 @@
 use std::time::Duration;
 
 use backon::Retryable;
-use palisade_report::{Diff, Report, Verdict, is_finding_id};
+use palisade_report::{Diff, RecordedFindings, Report, Verdict, is_finding_id};
 use palisade_secrets::Masked;
 
 use crate::error::Tolerate;
+use crate::failure;
 use crate::plan::{Options, PublishPlan, Source, SummaryUpdate, plan};
 use crate::pull_state::PullState;
-use crate::{Body, Dialect, Error, ForeignRun, Forge, Inline, Place, Result, SetupError, Stance, Thread, Topic};
+use crate::{Body, Dialect, Error, ForeignRun, Forge, Inline, Place, Pull, Result, SetupError, Stance, Thread, Topic};
 
 /// The pauses before publishing starts over, while the forge is down.
 const RETRY_DELAYS: [Duration; 2] = [Duration::from_secs(1), Duration::from_secs(4)];
@@ -36,22 +37,31 @@ pub struct Published {
     pub refused: Vec<String>,
     /// What else the user should know.
     pub warnings: Vec<String>,
+    /// What became of the findings.
+    pub findings: RecordedFindings,
+    /// The pull request, as it was read.
+    pub pull: Pull,
 }
 
 /// Publishes the review that the summary holds again, so that dismissals and overrides take effect without a new one.
 ///
-/// There is nothing to do if that review is of an earlier commit, or did not fit into the summary.
-pub async fn republish(place: &Place, number: u64, dry_run: bool) -> Result<Option<Published>> {
+/// There is nothing to do if that review is of an earlier commit or target, or did not fit into the summary.
+pub async fn republish(place: &Place, number: u64, wanted: Options) -> Result<Option<Published>> {
     let forge = place.connect()?;
     let pull_state = PullState::read(&*forge, number, place.account.as_deref()).await?;
     let state = pull_state.summary().map(|(_, state)| state).unwrap_or_default();
+    if state.is_retargeted(&pull_state.pull.target) {
+        return Ok(None);
+    }
     let Some(report) = state.report.filter(|report| is_of_the_head(report, &pull_state)) else { return Ok(None) };
-    let options = Options { approve: state.may_approve, shadow: state.is_shadow, dry_run };
+    let as_before = Options { approve: state.may_approve, shadow: state.is_shadow, ..wanted };
+    let options = if wanted.outrank_earlier { wanted } else { as_before };
     let plan = plan(Source::Summary, &report, &pull_state, forge.dialect(), options);
-    if dry_run {
+    if options.dry_run {
         return Ok(Some(describe(&plan)));
     }
-    let publisher = Publisher { forge: &*forge, number, head: &report.head, published: Published::before(&plan) };
+    let publisher =
+        Publisher { forge: &*forge, number, head: &report.head, published: Published::before(&plan, &pull_state.pull) };
     publisher.carry_out(&plan, &pull_state).await.map(Some)
 }
 
@@ -70,15 +80,20 @@ pub async fn publish(place: &Place, report: &Masked<Report>, diff: &Diff, option
     let forge = place.connect()?;
     let read_plan_and_post = || async {
         let mut pull_state = PullState::read(&*forge, number, place.account.as_deref()).await?;
-        if !is_of_the_head(report, &pull_state) {
+        let is_retargeted = place.target.as_ref().is_some_and(|target| *target != pull_state.pull.target);
+        if is_retargeted || !is_of_the_head(report, &pull_state) {
             return Err(Error::Moved);
         }
         let first = plan(Source::Run(diff), report, &pull_state, forge.dialect(), options);
         if options.dry_run {
             return Ok(describe(&first));
         }
-        let mut publisher =
-            Publisher { forge: &*forge, number, head: &report.head, published: Published::before(&first) };
+        let mut publisher = Publisher {
+            forge: &*forge,
+            number,
+            head: &report.head,
+            published: Published::before(&first, &pull_state.pull),
+        };
         for batch in first.new_threads.chunks(forge.threads_per_request()) {
             publisher.start_threads(batch).await?;
         }
@@ -86,7 +101,10 @@ pub async fn publish(place: &Place, report: &Masked<Report>, diff: &Diff, option
         if !first.new_threads.is_empty() {
             pull_state = PullState::read(&*forge, number, Some(&pull_state.account)).await?;
         }
-        publisher.carry_out(&plan(Source::Run(diff), report, &pull_state, forge.dialect(), options), &pull_state).await
+        let last = plan(Source::Run(diff), report, &pull_state, forge.dialect(), options);
+        let published = publisher.carry_out(&last, &pull_state).await?;
+        failure::take_back(&*forge, Topic::Pull(number), &pull_state.account, &pull_state.comments).await?;
+        Ok(published)
     };
     read_plan_and_post.retry(RETRY_DELAYS.into_iter()).when(is_outage).await
 }
@@ -157,7 +175,7 @@ impl Action<'_> {
 
 impl Published {
     /// The outcome of `plan` before any of it is done.
-    fn before(plan: &PublishPlan) -> Self {
+    fn before(plan: &PublishPlan, pull: &Pull) -> Self {
         Self {
             verdict: plan.verdict,
             blocks: plan.blocks,
@@ -165,6 +183,8 @@ impl Published {
             actions: Vec::new(),
             refused: Vec::new(),
             warnings: Vec::new(),
+            findings: plan.findings.clone(),
+            pull: pull.clone(),
         }
     }
 
@@ -189,7 +209,7 @@ impl Published {
 
 /// What carrying out `plan` would do.
 fn describe(plan: &PublishPlan) -> Published {
-    let mut published = Published::before(plan);
+    let mut published = Published::before(plan, &Pull::default());
     for inline in &plan.new_threads {
         published.add_done(Action::StartThread(inline));
     }

@@ -3,6 +3,7 @@
 //! Each call reserves the most that it can cost before it is sent, and settles for its real cost
 //! afterwards. So the caps hold however many calls run at once.
 
+use serde::{Deserialize, Serialize};
 use tokio::sync::watch;
 
 /// What may be spent.
@@ -32,9 +33,11 @@ impl Cap {
 }
 
 /// A cost, in both of the units that can be capped.
-#[derive(Debug, Clone, Copy, Default)]
-pub(crate) struct Amount {
+#[derive(Debug, Clone, Copy, Default, Serialize, Deserialize)]
+pub struct Amount {
+    /// Input and output tokens.
     pub tokens: u64,
+    /// US dollars.
     pub usd: f64,
 }
 

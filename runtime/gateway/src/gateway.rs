@@ -22,6 +22,7 @@ use crate::answerer::Seat;
 use crate::budget::{Amount, Budget, Caps};
 use crate::endpoint::Endpoint;
 use crate::failure::{Failure, Objection};
+use crate::meter::{Meter, PlannedCall};
 use crate::model::Model;
 use crate::price::Tokens;
 use crate::protocol::{self, Draft, Ending};
@@ -42,6 +43,7 @@ pub struct Gateway {
     /// The chain of models for each class and agent.
     pub routing: Routing,
     budget: Budget,
+    meter: Option<Arc<dyn Meter>>,
     /// For each model and shared prefix, a channel that closes when the first reply to that prefix begins.
     cached_prefixes: Mutex<HashMap<(String, blake3::Hash), watch::Receiver<()>>>,
 }
@@ -78,12 +80,22 @@ pub(crate) struct Answer {
 impl Gateway {
     /// A gateway that may spend up to `caps`. A cap in dollars needs a price for every model of a provider.
     pub fn new(routing: Routing, caps: Caps) -> Result<Self, RoutingError> {
-        if caps.usd.is_some()
-            && let Some(model) = routing.models().find(|model| model.price.is_none() && model.endpoint().is_some())
-        {
-            return Err(RoutingError::NoPrice { model: model.id.clone() });
+        let gateway = Self { routing, budget: Budget::new(caps), meter: None, cached_prefixes: Mutex::default() };
+        match gateway.unpriced_model() {
+            Some(model) if caps.usd.is_some() => Err(RoutingError::NoPrice { model }),
+            _ => Ok(gateway),
         }
-        Ok(Self { routing, budget: Budget::new(caps), cached_prefixes: Mutex::default() })
+    }
+
+    /// The id of a provider's model that has no price, if any is in use.
+    pub fn unpriced_model(&self) -> Option<String> {
+        let unpriced = self.routing.models().find(|model| model.price.is_none() && model.endpoint().is_some());
+        unpriced.map(|model| model.id.clone())
+    }
+
+    /// The same, with each call to a provider also subject to `meter`.
+    pub fn metered_by(self, meter: Option<Arc<dyn Meter>>) -> Self {
+        Self { meter, ..self }
     }
 
     /// Masks the providers' keys and all other credentials in every string of `document`, however they got there.
@@ -233,6 +245,15 @@ impl Gateway {
             }
         };
 
+        let metered_call = match self.ask_meter(model, worst_cost).await {
+            Ok(call) => call,
+            Err(reason) => {
+                agent_reservation.settle(Amount::default());
+                review_reservation.settle(Amount::default());
+                return Err(Error::SharedBudget(reason).into());
+            }
+        };
+
         let mut draft = Draft::default();
         let outcome = match (model.endpoint(), &asker.seat) {
             (Some(endpoint), _) => {
@@ -266,7 +287,24 @@ impl Gateway {
         };
         agent_reservation.settle(cost);
         review_reservation.settle(cost);
+        if let (Some(meter), Some(call)) = (&self.meter, metered_call) {
+            let pause = result.as_ref().err().and_then(|failure| failure.retry_after);
+            meter.settle(call, cost, pause.map(|pause| pause.min(MAX_RETRY_DELAY)));
+        }
         result
+    }
+
+    /// Waits until the meter admits a call to `model`, if there is a meter and the model has a provider.
+    async fn ask_meter(&self, model: &Model, worst_cost: Amount) -> Result<Option<u64>, String> {
+        let (Some(meter), Some(endpoint)) = (&self.meter, model.endpoint()) else { return Ok(None) };
+        let call = PlannedCall {
+            model: model.id.clone(),
+            concurrency: endpoint.provider.concurrency,
+            requests_per_minute: endpoint.provider.requests_per_minute,
+            worst_cost,
+            has_price: model.price.is_some(),
+        };
+        meter.admit(call).await.map(Some)
     }
 
     /// The limit to set on the reply's tokens: the model's own, halved until both budgets could pay for it.

@@ -15,6 +15,7 @@ mod extras;
 mod failure;
 mod gateway;
 mod http;
+mod meter;
 mod model;
 mod output_limit;
 mod price;
@@ -29,8 +30,9 @@ mod tidying;
 mod types;
 
 pub use answerer::{Answerer, Seat};
-pub use budget::{Budget, Caps};
+pub use budget::{Amount, Budget, Caps};
 pub use gateway::Gateway;
+pub use meter::{Meter, PlannedCall};
 pub use model::Model;
 pub use probe::Probed;
 pub use provider::ProviderError;

@@ -177,6 +177,9 @@ pub enum Error {
     /// A cap on the whole review is reached.
     #[error("the review's cap on {0} is reached (the setting `budget.{0}`)")]
     ReviewBudget(String),
+    /// A budget that many reviews share is spent.
+    #[error("{0}")]
+    SharedBudget(String),
     /// Anything else.
     #[error("{0}")]
     Failed(String),

@@ -12,6 +12,7 @@ mod levels;
 mod named_enum;
 mod paths;
 mod proof;
+mod record;
 pub mod render;
 mod report;
 mod responses;
@@ -27,6 +28,7 @@ pub use finding::{Allowed, Basis, Dropped, Excerpt, Finding, Place, is_finding_i
 pub use levels::{Class, Severity, Tier};
 pub use paths::{join_path, path_and_parents};
 pub use proof::{Origin, Proof};
+pub use record::{Record, RecordedFinding, RecordedFindings, RecordedReview};
 pub use report::{AgentOutcome, AgentRecord, Description, FileRecord, Fix, Isolation, Repairs, Report, Usage};
 pub use responses::{Response, Responses};
 pub use test_run::{TestFailure, TestRun, UnrunLines};

@@ -110,6 +110,9 @@ pub struct Verification {
     pub before: Counts,
     /// The tests with it.
     pub after: Counts,
+    /// How many files of tests were in neither run, because they cannot reach the patch.
+    #[serde(default, skip_serializing_if = "is_zero")]
+    pub files_left_out: usize,
     /// What gave the result, with its version, unless nothing had to be run.
     #[serde(default)]
     pub runtime: Option<String>,
@@ -120,6 +123,10 @@ pub struct Verification {
     pub output: String,
     /// What the tests were refused.
     pub denials: Vec<Denial>,
+}
+
+fn is_zero(count: &usize) -> bool {
+    *count == 0
 }
 
 impl Verification {
@@ -137,6 +144,7 @@ impl Verification {
             backend: Backend::default(),
             before: Counts::default(),
             after: Counts::default(),
+            files_left_out: 0,
             output: String::new(),
             denials: Vec::new(),
         }

@@ -25,9 +25,9 @@ pub(crate) struct Instruments {
 }
 
 impl Instruments {
-    /// Starts the review's clock, and nothing else.
-    pub(crate) fn new(subject: &Subject, sandbox: Arc<Sandbox>, observer: Observer) -> Result<Self> {
-        let deadline = Instant::now() + subject.settings.budget.time.map_or(DEFAULT_TIME, |time| time.0);
+    /// Starts nothing yet. The review's time counts from `started`.
+    pub(crate) fn new(subject: &Subject, sandbox: Arc<Sandbox>, observer: Observer, started: Instant) -> Result<Self> {
+        let deadline = started + subject.settings.budget.time.map_or(DEFAULT_TIME, |time| time.0);
         let cache = subject.store.as_ref().map(|store| store.0.clone());
         let index = Arc::new(Index::new(subject.change().head.clone(), sandbox.clone(), cache));
         let verifier = subject.testing.as_ref().map(|options| verifier(subject, options, &sandbox, &observer));

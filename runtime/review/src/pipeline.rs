@@ -21,10 +21,10 @@ use crate::subject::Subject;
 /// Reviews a change.
 #[tracing::instrument(skip_all)]
 pub async fn review(request: Request) -> Result<Masked<Report>> {
-    let (sandbox, observer) = (request.sandbox.clone(), request.observer.clone());
+    let (sandbox, observer, started) = (request.sandbox.clone(), request.observer.clone(), request.started);
     let subject = Subject::read(request)?;
     let plan = Plan::of(&subject)?;
-    let instruments = Instruments::new(&subject, sandbox, observer)?;
+    let instruments = Instruments::new(&subject, sandbox, observer, started)?;
     let evidence = evidence::gather(&subject, &plan, &instruments).await?;
     let session = Session::start(&subject, &plan, instruments, evidence).await?;
 

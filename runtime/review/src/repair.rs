@@ -33,7 +33,7 @@ pub struct Targets {
 /// Has fixers work on `targets` in the head of the request's change.
 #[tracing::instrument(skip_all)]
 pub async fn repair(request: Request, targets: Targets) -> Result<Masked<Repairs>> {
-    let (sandbox, observer) = (request.sandbox.clone(), request.observer.clone());
+    let (sandbox, observer, started) = (request.sandbox.clone(), request.observer.clone(), request.started);
     let subject = Subject::read(Request { testing: Some(request.testing.unwrap_or_default()), fix: true, ..request })?;
     if !subject.has_model() && subject.linters.is_empty() {
         return Err(Error::Setup(
@@ -41,7 +41,7 @@ pub async fn repair(request: Request, targets: Targets) -> Result<Masked<Repairs
         ));
     }
     let plan = Plan::of(&subject)?;
-    let instruments = Instruments::new(&subject, sandbox, observer)?;
+    let instruments = Instruments::new(&subject, sandbox, observer, started)?;
     let session = Session::start(&subject, &plan, instruments, Evidence::default()).await?;
 
     let Session { executor, fixes, .. } = &session;

@@ -1,6 +1,7 @@
 //! What a caller hands to a review.
 
 use std::sync::Arc;
+use std::time::Instant;
 
 use palisade_agent::{Agent, Observer, Recording, Rewrite, TestsWanted};
 use palisade_change::Change;
@@ -15,6 +16,8 @@ use crate::settings::{ModelChoice, Settings};
 pub struct Request {
     /// What to review.
     pub change: Change,
+    /// When work on it began. The budget's time counts from then.
+    pub started: Instant,
     /// The operator's and the repository's settings.
     pub settings: Settings,
     /// Which models to use.

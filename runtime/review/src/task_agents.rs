@@ -24,14 +24,14 @@ pub struct TaskAgents {
 impl TaskAgents {
     /// Loads the agents. None of them runs until it is given a job.
     pub async fn open(request: Request) -> Result<Self> {
-        let (sandbox, observer) = (request.sandbox.clone(), request.observer.clone());
+        let (sandbox, observer, started) = (request.sandbox.clone(), request.observer.clone(), request.started);
         let subject =
             Subject::read(Request { testing: Some(request.testing.unwrap_or_default()), fix: true, ..request })?;
         if !subject.has_model() {
             let message = "this needs a model; set ANTHROPIC_API_KEY or OPENAI_API_KEY, or pass --model";
             return Err(Error::Setup(message.into()));
         }
-        let instruments = Instruments::new(&subject, sandbox, observer)?;
+        let instruments = Instruments::new(&subject, sandbox, observer, started)?;
         let session = Session::start(&subject, &Plan::of(&subject)?, instruments, Evidence::default()).await?;
         Ok(Self { subject, session })
     }

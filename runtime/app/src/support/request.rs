@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::time::Instant;
 
 use palisade_agent::TestsWanted;
 use palisade_change::Change;
@@ -28,6 +29,7 @@ pub(crate) async fn for_change(caller: &Caller, change: Change, team: &Team, fix
     let progress = caller.progress.clone();
     Ok(Request {
         change,
+        started: Instant::now(),
         settings,
         models: team.models.clone(),
         agents,

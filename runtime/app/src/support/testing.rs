@@ -79,7 +79,7 @@ pub(crate) async fn options(repo: &Repo, settings: &Settings, testing: &Testing,
         Some(name) => vec![runner_named(settings, name)?],
         None => settings.runners(),
     };
-    let work_dir = repo.work_dir().and_then(|folder| folder.canonicalize().ok());
+    let work_dir = testing.checkout.clone().or(repo.work_dir()).and_then(|folder| folder.canonicalize().ok());
     let mut roots = Vec::new();
     for (named, is_operators) in [(&settings.operators_roots, true), (&settings.repository_roots, false)] {
         for root in named {
@@ -96,6 +96,7 @@ pub(crate) async fn options(repo: &Repo, settings: &Settings, testing: &Testing,
         work_dir,
         arguments: [&settings.test_arguments[..], &testing.arguments].concat(),
         allow_test_edits: testing.allow_test_edits,
+        all_tests: testing.all_tests || settings.all_tests,
         native: native(settings, testing.native, sandbox).await?,
     })
 }

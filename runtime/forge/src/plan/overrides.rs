@@ -1,13 +1,16 @@
 //! Weighs the comments that say "break glass", with which a maintainer lifts a block.
 //!
 //! An override is for the commit that the summary was about when the comment was written, so a later
-//! push voids it. A comment from before the summary is about no commit, and is ignored.
+//! push voids it, as does a new target. A comment from before the summary is about no commit, and is ignored.
 
 use crate::Comment;
 use crate::body::short_commit;
 use crate::marker::{Override, SummaryState};
 use crate::pull_state::{Access, PullState};
 use crate::wish::BREAK_GLASS;
+
+/// Stands in place of the commit of an override from before the pull request's target was changed.
+const ANOTHER_TARGET: &str = "another target";
 
 #[derive(Default)]
 pub(super) struct Overrides {
@@ -29,6 +32,7 @@ impl Overrides {
                 continue;
             }
             let commit = match earlier.overrides.iter().find(|known| known.comment == comment.id) {
+                _ if earlier.is_retargeted(&pull_state.pull.target) => ANOTHER_TARGET,
                 Some(known) => &known.head,
                 None => &earlier.head,
             };
@@ -36,7 +40,7 @@ impl Overrides {
                 overrides.lifted_by.get_or_insert(comment.name.clone());
             }
             overrides.notes.push(note(pull_state, comment, commit, head));
-            overrides.all.push(Override { comment: comment.id.clone(), head: commit.clone() });
+            overrides.all.push(Override { comment: comment.id.clone(), head: commit.to_owned() });
         }
         overrides
     }
@@ -51,6 +55,7 @@ fn note(pull_state: &PullState, comment: &Comment, commit: &str, head: &str) -> 
     }
     match pull_state.access_of(comment) {
         Access::Write if commit == head => format!("{name} broke the glass, so this commit is not blocked"),
+        Access::Write if commit == ANOTHER_TARGET => format!("{name} broke the glass for another target branch"),
         Access::Write => {
             format!("{name} broke the glass for {}, which does not cover this commit", short_commit(commit))
         }

@@ -9,7 +9,7 @@ use crate::{Pull, marker};
 
 const ACCOUNT: &str = "palisade";
 const PATH: &str = "cart.py";
-const APPROVE: Options = Options { approve: true, shadow: false, dry_run: false };
+const APPROVE: Options = Options { approve: true, shadow: false, dry_run: false, outrank_earlier: false };
 
 fn finding(number: usize, severity: Severity, basis: Basis) -> Finding {
     Finding {

@@ -11,7 +11,7 @@ use serde_json::{Map, Value, json};
 use crate::api::{Api, escaped};
 use crate::dialect::Suggestions;
 use crate::reply::{AnyObject, List, Text, replies};
-use crate::{Body, Comment, Dialect, Forge, Inline, Pull, Result, Stance, Thread, Topic};
+use crate::{Body, Comment, Dialect, Forge, HeadLocation, Inline, Pull, Result, Stance, Thread, Topic};
 
 const VERSION: &str = "api-version=7.0";
 /// The security namespace of Git repositories, and its bit for pushing.
@@ -212,6 +212,11 @@ impl Forge for Azure {
             is_closed: pull.status.is("completed") || pull.status.is("abandoned"),
             url: self.page_of(&pull),
             is_fork: pull.fork_source.is_some(),
+            head_location: match pull.fork_source {
+                // The head is a parent of this trial merge.
+                Some(_) => HeadLocation::Reference(format!("refs/pull/{}/merge", topic.number())),
+                None => HeadLocation::Branch,
+            },
             is_confidential: false,
         })
     }

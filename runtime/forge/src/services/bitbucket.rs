@@ -12,7 +12,7 @@ use crate::api::{Api, escaped};
 use crate::dialect::Suggestions;
 use crate::error::Tolerate;
 use crate::reply::{List, Text, replies};
-use crate::{Body, Comment, Dialect, Forge, Inline, Pull, Result, SetupError, Stance, Thread, Topic};
+use crate::{Body, Comment, Dialect, Forge, HeadLocation, Inline, Pull, Result, SetupError, Stance, Thread, Topic};
 
 replies! {
     struct User {
@@ -199,6 +199,8 @@ impl Forge for Bitbucket {
 
     async fn read(&self, topic: Topic) -> Result<Pull> {
         let pull: PullReply = self.api.get(&self.path(topic, "")).await?;
+        let source = &pull.source.repository.full_name;
+        let is_fork = *source != pull.destination.repository.full_name;
         // A pull request has the first field of each pair, and an issue the second.
         Ok(Pull {
             title: pull.title.to_string(),
@@ -212,7 +214,8 @@ impl Forge for Bitbucket {
             is_draft: pull.draft,
             is_closed: ["MERGED", "DECLINED", "SUPERSEDED"].contains(&pull.state.as_str()),
             url: pull.links.html.href.to_string(),
-            is_fork: pull.source.repository.full_name != pull.destination.repository.full_name,
+            is_fork,
+            head_location: if is_fork { HeadLocation::Fork(source.to_string()) } else { HeadLocation::Branch },
             is_confidential: false,
         })
     }

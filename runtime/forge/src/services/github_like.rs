@@ -7,7 +7,7 @@ use serde_json::json;
 use crate::api::{Api, escaped};
 use crate::error::Tolerate;
 use crate::reply::{List, Text, replies, was_edited};
-use crate::{Body, Comment, Pull, Result, Stance, Topic};
+use crate::{Body, Comment, HeadLocation, Pull, Result, Stance, Topic};
 
 /// Asks for the largest page. Each forge ignores the other's parameter.
 pub(super) const PAGE_SIZE: &str = "per_page=100&limit=50";
@@ -120,7 +120,8 @@ impl CommentReply {
 
 impl PullReply {
     fn is_fork(&self) -> bool {
-        self.head.repo.full_name != self.base.repo.full_name
+        // On Gitea, anyone who can read a repository can push a pull request that has no branch.
+        self.head.repo.full_name != self.base.repo.full_name || self.head.name.as_str().starts_with("refs/pull/")
     }
 }
 
@@ -171,6 +172,7 @@ impl GitHubLike {
             is_closed: pull.state.is("closed"),
             url: pull.html_url.to_string(),
             is_fork: pull.is_fork(),
+            head_location: HeadLocation::Reference(format!("refs/pull/{}/head", topic.number())),
             is_confidential: false,
         })
     }

@@ -12,7 +12,7 @@ use crate::api::{Api, escaped};
 use crate::dialect::Suggestions;
 use crate::error::Tolerate;
 use crate::reply::{List, Text, replies, was_edited};
-use crate::{Body, Comment, Dialect, Forge, Inline, Outage, Pull, Result, Stance, Thread, Topic};
+use crate::{Body, Comment, Dialect, Forge, HeadLocation, Inline, Outage, Pull, Result, Stance, Thread, Topic};
 
 /// The lowest level of access that can push.
 const DEVELOPER_ACCESS: u64 = 30;
@@ -198,6 +198,7 @@ impl Forge for GitLab {
             is_closed: pull.state.is("merged") || pull.state.is("closed"),
             url: pull.web_url.to_string(),
             is_fork: pull.is_fork(),
+            head_location: HeadLocation::Reference(format!("refs/merge-requests/{}/head", topic.number())),
             is_confidential: pull.confidential,
         })
     }

@@ -56,7 +56,8 @@ pub(crate) struct Provider {
     secrets: Vec<String>,
     /// A permit for each request that may be in flight.
     permits: Semaphore,
-    requests_per_minute: Option<usize>,
+    pub concurrency: Option<u32>,
+    pub requests_per_minute: Option<u32>,
     /// When each of the last `requests_per_minute` requests started, oldest first.
     recent_starts: Mutex<VecDeque<Instant>>,
 }
@@ -95,7 +96,8 @@ impl Provider {
             attempts: settings.attempts.map_or(DEFAULT_ATTEMPTS, |attempts| attempts.get() as usize),
             secrets,
             permits: Semaphore::new(settings.concurrency.map_or(DEFAULT_CONCURRENCY, |limit| limit.get() as usize)),
-            requests_per_minute: settings.requests_per_minute.map(|limit| limit.get() as usize),
+            concurrency: settings.concurrency.map(u32::from),
+            requests_per_minute: settings.requests_per_minute.map(u32::from),
             recent_starts: Mutex::default(),
         })
     }
@@ -110,7 +112,7 @@ impl Provider {
         let permit = self.permits.acquire().await.expect("it is never closed");
         if let Some(limit) = self.requests_per_minute {
             let mut recent_starts = self.recent_starts.lock().await;
-            if recent_starts.len() == limit {
+            if recent_starts.len() == limit as usize {
                 tokio::time::sleep_until(recent_starts[0] + Duration::from_secs(60)).await;
                 recent_starts.pop_front();
             }

@@ -108,8 +108,7 @@ fn card(report: &Report, finding: &Finding, with_lines: bool) -> Markup {
 }
 
 fn timeline(report: &Report) -> Markup {
-    let total =
-        report.agents.iter().map(|agent| agent.start_millis.saturating_add(agent.millis)).max().unwrap_or(0).max(1);
+    let total = report.agent_millis().max(1);
     let share = |millis: u64| format!("{:.1}%", millis as f64 * 100.0 / total as f64);
     html! {
         table {

@@ -84,6 +84,12 @@ pub(super) fn evidence(verification: &Verification) -> Vec<String> {
         if let Some(runtime) = runtime {
             lines.push(format!("run by {runtime}, {place}"));
         }
+        if verification.files_left_out > 0 {
+            lines.push(format!(
+                "left out: {} whose imports do not lead to it",
+                count(verification.files_left_out, "test file")
+            ));
+        }
     }
     let unrelated = unsupported.iter().filter(|id| missing.iter().all(|missing| missing.test != **id)).cloned();
     let did_not_run = missing.iter().map(|missing| format!("{} ({})", missing.test, missing.reason));

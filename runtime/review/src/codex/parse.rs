@@ -5,11 +5,10 @@
 
 use std::ops::Range;
 
-use palisade_agent::Rule;
+use palisade_agent::{Pattern, Rule};
 use palisade_policy::toml_file::{self, Mistake};
 use palisade_report::Severity;
 use pulldown_cmark::{Event, Parser, Tag};
-use regex::RegexBuilder;
 
 use super::typing::{self, KEYS};
 use crate::path_list;
@@ -267,7 +266,7 @@ fn rule(file: &str, text: &str, section: &Section, id: &str, title: &str) -> Res
                 let [pattern] = &code()?[..] else {
                     return Err(mistake("`pattern` takes one regular expression".into()));
                 };
-                let regex = RegexBuilder::new(pattern).size_limit(2 << 20).build();
+                let regex = Pattern::new(pattern);
                 rule.pattern = Some(regex.map_err(|error| {
                     mistake(format!(
                         "the pattern is not valid: {}",

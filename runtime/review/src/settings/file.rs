@@ -48,6 +48,8 @@ pub(super) struct File<Providers, Models> {
     pub locked: Option<Vec<String>>,
     pub agents: Option<BTreeMap<String, Pinned>>,
     pub runners: Option<BTreeMap<String, CustomRunner>>,
+    /// Only the service reads this table.
+    pub serve: Option<IgnoredAny>,
     pub routing: Option<Routes>,
     #[serde(default)]
     pub budget: Budget,
@@ -117,6 +119,7 @@ pub(super) fn is_rule_id(word: &str) -> bool {
 pub(super) struct Tests {
     pub deps: Option<PathBuf>,
     pub arguments: Option<Vec<String>>,
+    pub all: Option<bool>,
     pub native: Option<bool>,
     pub toolchains: Option<Vec<PathBuf>>,
     pub roots: Option<Vec<Spanned<RootSettings>>>,

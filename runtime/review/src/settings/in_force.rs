@@ -7,7 +7,7 @@ use std::sync::Arc;
 use palisade_agent::Instruction;
 use palisade_environment::Environment;
 use palisade_gateway::settings::{ModelSettings, ProviderSettings, Routes};
-use palisade_gateway::{Answerer, Caps, Gateway, Routing};
+use palisade_gateway::{Answerer, Caps, Gateway, Meter, Routing};
 use palisade_policy::{Policy, toml_file};
 use palisade_verify::{CustomRunner, RootSettings, Runner};
 
@@ -39,6 +39,8 @@ pub struct Settings {
     pub deps: Option<PathBuf>,
     /// Arguments for the test framework.
     pub test_arguments: Vec<String>,
+    /// Whether every test runs with and without each patch.
+    pub all_tests: bool,
     /// Whether the operator wants tests to run natively.
     pub native: bool,
     /// The folders that native tests may read, and take programs from.
@@ -47,6 +49,8 @@ pub struct Settings {
     pub operators_roots: Vec<RootSettings>,
     /// What the repository says of other test roots.
     pub repository_roots: Vec<RootSettings>,
+    /// What every call to a provider must pass, where many runs share budgets.
+    pub meter: Option<Arc<dyn Meter>>,
     /// The operator's environment. It has the providers' keys, and says where the toolchains are.
     pub(crate) environment: Environment,
     pub(crate) mended: Mended,
@@ -95,10 +99,12 @@ impl Settings {
             notes: Vec::new(),
             deps: file.tests.deps.map(|deps| dir.join(deps)),
             test_arguments: file.tests.arguments.unwrap_or_default(),
+            all_tests: file.tests.all.unwrap_or_default(),
             native: file.tests.native.unwrap_or_default(),
             toolchains: file.tests.toolchains.iter().flatten().map(|folder| dir.join(folder)).collect(),
             operators_roots: file.tests.roots.into_iter().flatten().map(toml::Spanned::into_inner).collect(),
             repository_roots: Vec::new(),
+            meter: None,
             environment: environment.clone(),
             mended: Mended::default(),
             agents,
@@ -134,6 +140,6 @@ impl Settings {
         };
         let Some(routes) = routes else { return Ok(None) };
         let routing = Routing::new(&routes, &self.providers, &self.models, &self.environment)?;
-        Ok(Some(Arc::new(Gateway::new(routing, caps)?)))
+        Ok(Some(Arc::new(Gateway::new(routing, caps)?.metered_by(self.meter.clone()))))
     }
 }

@@ -35,6 +35,9 @@ impl Settings {
             self.budget.pull_usd = Some(self.budget.pull_usd.map_or(usd, |own| own.min(usd)));
         }
 
+        // Like a lower budget, this can only make a review stricter.
+        self.all_tests |= self.unless_locked("tests.all", file.tests.all).unwrap_or_default();
+
         if let Some(tier) = self.unless_locked("review.min_tier", file.review.min_tier) {
             self.review.min_tier = Some(tier);
         }
@@ -97,6 +100,7 @@ impl Settings {
             ("locked", file.locked.is_some()),
             ("agents", file.agents.is_some()),
             ("runners", file.runners.is_some()),
+            ("serve", file.serve.is_some()),
             ("tests.deps", file.tests.deps.is_some()),
             ("tests.native", file.tests.native.is_some()),
             ("tests.toolchains", file.tests.toolchains.is_some()),
