@@ -1,12 +1,13 @@
-//! Builds every agent under `agents/` for WASI, compiles it to native code, and lists the
-//! results in `built_in.rs`, so that starting an agent never waits for the compiler.
+//! Compiles the built-in agents to native code for a baseline processor, so that starting one never waits for the compiler.
+//!
+//! If `PALISADE_RUNNERS` names a folder of runners' components, they are compiled too. Their code is too large for the
+//! binary, so it is written beside them, and the binary gets its digests.
 
 use std::error::Error;
 use std::path::{Path, PathBuf};
-use std::process::Command;
 use std::{env, fs};
 
-const GUEST_TARGET: &str = "wasm32-wasip2";
+type Result<T> = std::result::Result<T, Box<dyn Error>>;
 
 fn main() {
     if let Err(error) = build() {
@@ -14,53 +15,48 @@ fn main() {
     }
 }
 
-fn build() -> Result<(), Box<dyn Error>> {
-    let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("../..").canonicalize()?;
-    let out = PathBuf::from(env::var("OUT_DIR")?);
-    for input in ["agents", "guest-sdk/rust", "guest-sdk/wit", "Cargo.lock"] {
-        println!("cargo::rerun-if-changed={}", root.join(input).display());
-    }
-    let mut names = fs::read_dir(root.join("agents"))?
-        .map(|entry| Ok(entry?.file_name().display().to_string()))
-        .collect::<Result<Vec<_>, std::io::Error>>()?;
-    names.retain(|name| root.join("agents").join(name).join("Cargo.toml").exists());
-    names.sort();
+fn build() -> Result<()> {
+    let (out, target) = (PathBuf::from(env::var("OUT_DIR")?), env::var("TARGET")?);
+    let engine = palisade_engine::portable(&target)
+        .map_err(|error| format!("{error}; a build for another kind of processor needs `--features cross`"))?;
+    let compile = |wasm: &[u8]| -> Result<Vec<u8>> {
+        Ok(engine.precompile_component(wasm).map_err(|error| format!("{error:#}"))?)
+    };
+    fs::write(out.join("built_in.rs"), compile_agents(&out, compile)?)?;
 
-    // OUT_DIR is <target>/<profile>/build/<package>/out. A nested cargo needs a directory of
-    // its own, and builds and lints can share this one.
-    let target_dir = out.ancestors().nth(4).ok_or("OUT_DIR is not inside a target directory")?.join("guests");
-    build_guests(&root, &target_dir, &names)?;
+    println!("cargo::rerun-if-env-changed=PALISADE_RUNNERS");
+    let digests = match env::var_os("PALISADE_RUNNERS") {
+        Some(folder) => compile_runners(Path::new(&folder), compile)?,
+        None => Vec::new(),
+    };
+    Ok(fs::write(out.join("runner_digests.rs"), format!("&{digests:?}"))?)
+}
 
-    let engine = palisade_engine::portable(&env::var("TARGET")?).map_err(|error| error.to_string())?;
+/// Returns the source of a table of each agent's name and code.
+fn compile_agents(out: &Path, compile: impl Fn(&[u8]) -> Result<Vec<u8>>) -> Result<String> {
     let (mut table, mut digest) = (String::new(), blake3::Hasher::new());
-    for name in &names {
-        let wasm = fs::read(
-            target_dir.join(GUEST_TARGET).join(format!("guest/palisade_agent_{}.wasm", name.replace('-', "_"))),
-        )?;
-        digest.update(&wasm);
+    for (name, wasm) in palisade_built_in::AGENTS {
+        digest.update(wasm);
         let code = out.join(format!("{name}.cwasm"));
-        fs::write(&code, engine.precompile_component(&wasm).map_err(|error| format!("{name}: {error:#}"))?)?;
+        fs::write(&code, compile(wasm).map_err(|error| format!("{name}: {error}"))?)?;
         table += &format!("({name:?}, include_bytes!({code:?})),\n");
     }
     println!("cargo::rustc-env=BUILT_IN_DIGEST={}", digest.finalize());
-    Ok(fs::write(out.join("built_in.rs"), format!("&[\n{table}]"))?)
+    Ok(format!("&[\n{table}]"))
 }
 
-fn build_guests(root: &Path, target_dir: &Path, names: &[String]) -> Result<(), Box<dyn Error>> {
-    let libraries =
-        Command::new(env::var("RUSTC")?).args(["--print", "target-libdir", "--target", GUEST_TARGET]).output()?;
-    if !Path::new(String::from_utf8(libraries.stdout)?.trim()).exists() {
-        return Err(format!("Palisade's agents need Rust's WASI target. Run: rustup target add {GUEST_TARGET}").into());
+/// Returns each runner's id with the digest of its code.
+fn compile_runners(folder: &Path, compile: impl Fn(&[u8]) -> Result<Vec<u8>>) -> Result<Vec<(String, String)>> {
+    println!("cargo::rerun-if-changed={}", folder.display());
+    let mut digests = Vec::new();
+    for entry in fs::read_dir(folder)? {
+        let entry = entry?;
+        if entry.path().extension().is_none() {
+            let code = compile(&fs::read(entry.path())?)?;
+            digests.push((entry.file_name().display().to_string(), blake3::hash(&code).to_string()));
+            fs::write(entry.path().with_extension("cwasm"), code)?;
+        }
     }
-    let built = Command::new(env::var("CARGO")?)
-        .current_dir(root)
-        .args(["build", "--locked", "--profile", "guest", "--target", GUEST_TARGET, "--target-dir"])
-        .arg(target_dir)
-        .args(names.iter().map(|name| format!("--package=palisade-agent-{name}")))
-        // The outer build's flags are for the host, and its wrapper may be clippy.
-        .env_remove("CARGO_ENCODED_RUSTFLAGS")
-        .env_remove("RUSTFLAGS")
-        .env_remove("RUSTC_WORKSPACE_WRAPPER")
-        .status()?;
-    if built.success() { Ok(()) } else { Err("the agents did not build".into()) }
+    digests.sort();
+    Ok(digests)
 }

@@ -10,7 +10,7 @@ use crate::support::*;
 
 const SPEC: &str = "# Add arithmetic\n\nDouble numbers, halve them, and do both.\n";
 
-fn project() -> Project {
+pub fn project() -> Project {
     python_runner();
     let project =
         Project::new(&[("base.py", "ONE = 1\n"), ("test_base.py", "import base\ndef test(): assert base.ONE\n")]);
@@ -28,7 +28,7 @@ fn covers(requirement: &str, test: &str) -> (&'static str, Value) {
 
 /// S1 and S2 are disjoint, and S3 uses both. S2 fails at first, the review finds a fault in it,
 /// and the test that is claimed for R3 does not exist.
-fn script(turn: &Turn) -> Answer {
+pub fn script(turn: &Turn) -> Answer {
     let step = |title: &str, name: &str, serves: &str, after: &[&str]| {
         (
             "add_step",

@@ -1,7 +1,7 @@
 //! The `palisade` command: it reads arguments and the environment, calls one use case of `palisade-app`,
 //! prints the result, and chooses the exit code. No other crate does any of those things.
 //!
-//! The same binary is also the sandbox's worker process, when it is started with a hidden first argument.
+//! The same binary is also the sandbox's worker process, or one job of the service, when it is started with a hidden first argument.
 
 mod args;
 mod caller;
@@ -10,6 +10,8 @@ mod exit;
 mod interrupts;
 mod output;
 mod progress;
+#[cfg(all(target_env = "gnu", target_feature = "crt-static"))]
+mod static_names;
 mod telemetry;
 
 use std::process::ExitCode;
@@ -29,10 +31,14 @@ const EXTENSIONS: Extensions = Extensions {
 };
 
 fn main() -> ExitCode {
-    if std::env::args_os().nth(1).is_some_and(|argument| argument == worker::ARGUMENT) {
-        worker::main(&EXTENSIONS);
-    }
-    match run(Cli::parse()) {
+    #[cfg(all(target_env = "gnu", target_feature = "crt-static"))]
+    static_names::use_built_in_sources();
+    let result = match std::env::args_os().nth(1) {
+        Some(argument) if argument == worker::ARGUMENT => worker::main(&EXTENSIONS),
+        Some(argument) if argument == palisade_serve::job::ARGUMENT => commands::serve::run_job(),
+        _ => run(Cli::parse()),
+    };
+    match result {
         Ok(code) => ExitCode::from(code),
         Err(error) => {
             output::print_error(&error);
@@ -51,7 +57,7 @@ fn run(cli: Cli) -> anyhow::Result<u8> {
         caller.progress.warn(&advice.to_string());
     }
     let runtime = tokio::runtime::Builder::new_multi_thread().enable_all().build()?;
-    if !matches!(cli.command, Command::Mcp(_)) {
+    if !matches!(cli.command, Command::Mcp(_) | Command::Serve(_)) {
         runtime.spawn(progress.clone().heartbeat(cli.logging.heartbeat));
     }
     let result = runtime.block_on(dispatch(cli.command, &caller, &progress));
@@ -65,6 +71,7 @@ async fn dispatch(command: Command, caller: &Caller, progress: &Progress) -> any
         Command::Review(args) => commands::review::run(*args, caller, progress).await,
         Command::Publish(args) => commands::publish::run(args, caller).await,
         Command::Respond(args) => commands::respond::run(*args, caller, progress).await,
+        Command::Serve(args) => commands::serve::run(*args, caller).await,
         Command::Learn(args) => commands::learn::run(args, caller).await,
         Command::Init(args) => commands::init::run(args, caller),
         Command::Verify(args) => commands::verify::run(args, caller, progress).await,

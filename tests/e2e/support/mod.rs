@@ -10,8 +10,11 @@ pub mod gitea;
 pub mod guests;
 pub mod kernel;
 mod model;
+pub mod organisation;
+pub mod postgres;
 mod project;
 pub mod servers;
+pub mod service;
 #[path = "../../../runtime/cloud/src/tests/verifier.rs"]
 mod signatures;
 mod wire;

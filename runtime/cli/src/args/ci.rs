@@ -20,7 +20,7 @@ pub struct Publishing {
 
 impl From<Publishing> for palisade_forge::Options {
     fn from(Publishing { approve, shadow, dry_run }: Publishing) -> Self {
-        Self { approve, shadow, dry_run }
+        Self { approve, shadow, dry_run, outrank_earlier: false }
     }
 }
 

@@ -7,6 +7,7 @@ use clap::{Args, Parser, Subcommand};
 use super::agents::{Agent, Eval, Replay, Report, Tune};
 use super::ci::{Init, Learn, Publish};
 use super::review::{Codex, Policy, Review};
+use super::serve::Serve;
 use super::shared::{Format, Native, Team};
 use super::task::Task;
 use super::testing::{Apply, Fix, Run, Runner, Verify};
@@ -29,6 +30,8 @@ pub enum Command {
     Publish(Publish),
     /// Answer the commands and questions on a pull request. It reviews, as `review` would, only if a comment calls for that.
     Respond(Box<Review>),
+    /// Review a whole organisation's pull requests from its forge's webhooks, with a dashboard.
+    Serve(Box<Serve>),
     /// Draft lines for .palisade/memory.md from the threads and reactions of past pull requests.
     Learn(Learn),
     /// Set a repository up for CI or an editor. Overwrites nothing.

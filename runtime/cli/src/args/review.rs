@@ -39,6 +39,9 @@ pub struct Review {
     pub deps: Option<PathBuf>,
     #[command(flatten)]
     pub native: Native,
+    /// Run every test with and without each fix, to the end, and use no kept run
+    #[arg(long)]
+    pub all_tests: bool,
     /// An earlier JSON report or kept run, so that only what changed since is read
     #[arg(long, value_name = "FILE|DIR")]
     pub previous: Option<PathBuf>,

@@ -17,7 +17,7 @@ pub struct Operator {
 
 impl From<Operator> for palisade_app::Operator {
     fn from(Operator { policy, config }: Operator) -> Self {
-        Self { policy, config }
+        Self { policy, config, meter: None }
     }
 }
 
@@ -71,14 +71,17 @@ pub struct Testing {
     /// Installed packages that the tests need [default: the project's own]
     #[arg(long, value_name = "DIR")]
     pub deps: Option<PathBuf>,
+    /// Run every test with and without each patch, to the end, and use no kept run
+    #[arg(long)]
+    pub all_tests: bool,
     /// Arguments for the test framework
     #[arg(last = true, value_name = "TEST ARGUMENTS")]
     pub arguments: Vec<String>,
 }
 
 impl From<Testing> for palisade_app::Testing {
-    fn from(Testing { native, runner, deps, arguments }: Testing) -> Self {
-        Self { runner, deps, arguments, allow_test_edits: false, native: native.is_wanted }
+    fn from(Testing { native, runner, deps, all_tests, arguments }: Testing) -> Self {
+        Self { runner, deps, all_tests, arguments, native: native.is_wanted, ..Self::default() }
     }
 }
 

@@ -19,6 +19,7 @@ pub mod respond;
 pub mod review;
 pub mod run;
 pub mod runner;
+pub mod serve;
 pub mod task;
 pub mod tune;
 pub mod verify;

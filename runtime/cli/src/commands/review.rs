@@ -82,7 +82,12 @@ pub fn request(args: args::Review, place: Option<Place>, publishes: bool) -> Rev
         sarif: args.sarif,
         test: args.test,
         fix: args.fix,
-        testing: Testing { deps: args.deps, native: args.native.is_wanted, ..Testing::default() },
+        testing: Testing {
+            deps: args.deps,
+            all_tests: args.all_tests,
+            native: args.native.is_wanted,
+            ..Testing::default()
+        },
         previous: args.previous,
         cache: !args.no_cache,
         keep: match args.out {
