@@ -1,18 +1,21 @@
 PALISADE := $(CURDIR)/target/release/palisade
 TOOLS := $(CURDIR)/target/tools
 GUESTS := --package 'palisade-agent-*' --package palisade-sdk --package palisade-test-guests
-ARCHIVE := palisade-$(shell uname -m)-linux
+PROCESSORS := x86_64 aarch64
+MACOS := x86_64-apple-darwin
 FUZZ_TARGETS := patches codex journal state
 FUZZ_SECONDS := 600
 
-.PHONY: build demo quick test lint bench parity mutants servers fuzz dist tools wasm-target
+.PHONY: build demo quick test lint bench parity mutants servers fuzz dist installs check-macos tools wasm-target
 
 build: wasm-target
 	cargo build --release --locked
 
 # Reviews the example repository, or the one at REPO, with any flags in ARGS.
-# A blocked review exits 1, which here is no failure.
-demo: build
+# A blocked review exits 1, which here is no failure. It uses the dev profile, which builds in half the time.
+demo: PALISADE := $(CURDIR)/target/debug/palisade
+demo: wasm-target
+	cargo build --locked
 ifdef REPO
 	@cd "$(REPO)" && { "$(PALISADE)" review --fix $(ARGS) || test $$? -eq 1; }
 else
@@ -24,7 +27,7 @@ endif
 quick: wasm-target
 	cargo test --locked --lib -- --quiet --skip against_git $(ONLY)
 
-# Tests use the dev profile, which builds in half the time. Their tools are fetched meanwhile.
+# The tools of the tests are fetched meanwhile.
 test: wasm-target
 	tests/setup.sh "$(TOOLS)" & cargo test --locked --no-run && wait $$!
 	cargo test --locked --no-fail-fast
@@ -47,7 +50,9 @@ bench: build tools
 	tests/bench/setup.sh "$(TOOLS)/peers"
 	"$(PALISADE)" runner install python
 	bwrap --dev-bind / / --unshare-net python3 tests/bench/review.py "$(PALISADE)" "$(TOOLS)"
-	cargo bench --locked --bench start
+	"$(PALISADE)" runner install javascript
+	python3 tests/bench/large_inputs.py "$(PALISADE)" "$(TOOLS)"
+	cargo bench --locked --bench start --bench service
 	python3 tests/bench/parity.py "$(PALISADE)" "$(TOOLS)" Python
 ifdef REPO
 	python3 tests/bench/history.py "$(PALISADE)" "$(REPO)"
@@ -81,12 +86,21 @@ fuzz:
 	    -dict=fuzz/dictionaries/$$target -max_total_time=$(FUZZ_SECONDS) -timeout=20 || exit; \
 	done
 
-dist: build
-	rm -rf target/dist && mkdir -p "target/dist/$(ARCHIVE)"
-	install --strip "$(PALISADE)" "target/dist/$(ARCHIVE)"
-	cp -r LICENSE-* README.md CONTRIBUTING.md docs "target/dist/$(ARCHIVE)"
-	for runner in python javascript; do "$(PALISADE)" runner install $$runner --export "target/dist/$(ARCHIVE)/runners" || exit; done
-	cd target/dist && tar --owner=0 --group=0 -czf "$(ARCHIVE).tar.gz" "$(ARCHIVE)" && sha256sum "$(ARCHIVE).tar.gz" > "$(ARCHIVE).tar.gz.sha256"
+# PROCESSORS=x86_64 leaves the other one out.
+dist: wasm-target
+	packaging/dist.sh $(PROCESSORS)
+
+# Installs each package that `make dist` wrote, and verifies the example's fix with it.
+installs:
+	python3 -m venv "$(TOOLS)/installers"
+	"$(TOOLS)/installers/bin/pip" install --quiet pipx==1.7.1 uv==0.9.5
+	python3 tests/bench/installs.py target/dist "$(TOOLS)/installers"
+
+# Checks that the program compiles for macOS. Nothing is linked, so its parts in C need no compiler for that system.
+check-macos: wasm-target
+	@test -d "$$(rustc --print target-libdir --target $(MACOS))" || rustup target add $(MACOS)
+	CC_$(subst -,_,$(MACOS))="$(CURDIR)/tests/empty-cc.sh" AR_$(subst -,_,$(MACOS))=ar \
+	  cargo clippy --locked --target $(MACOS) --bins --test escape -- --deny warnings
 
 tools:
 	tests/setup.sh "$(TOOLS)"
