@@ -260,3 +260,58 @@ fn javascript_files_and_go_packages_are_left_out_too() {
         );
     }
 }
+
+#[test]
+fn a_failed_assertion_is_explained_as_pytest_explains_it() {
+    let tests = r#"
+import m0, pytest
+
+LIMIT = 2
+
+def message_of(function, *arguments):
+    with pytest.raises(AssertionError) as raised:
+        function(*arguments)
+    return str(raised.value)
+
+class Holder:
+    def private(self):
+        __hidden = 1
+        assert __hidden == 2
+
+def in_a_class(outer):
+    class Body:
+        assert outer == 2
+
+def test_names_that_are_out_of_sight():
+    assert message_of(Holder().private).startswith("assert ")
+    assert message_of(in_a_class, 1).startswith("assert ")
+"#;
+    let conditions = [
+        "value == LIMIT",
+        "abs(-value) + 1 < m0.__name__.count('m')",
+        "other or value > 5 and missing",
+        "value and [value, 'é%s'] == [1, 2]",
+        "0 < (found := value + 1) < 2",
+        "not all(item <= value for item in [1])",
+        "max(*[value, 0], key=abs) is other",
+    ];
+    // With a message, an assertion is rewritten by pytest alone.
+    let mut source = tests.to_owned();
+    for (number, condition) in conditions.iter().enumerate() {
+        source += &format!(
+            "def plain_{number}(value, other): assert {condition}\n\
+             def told_{number}(value, other): assert {condition}, 'told'\n\
+             def test_{number}():\n    \
+                 plain, told = message_of(plain_{number}, 1, None), message_of(told_{number}, 1, None)\n    \
+                 assert 'told\\n' + plain == told\n"
+        );
+    }
+    let project = suite(&[("test_messages.py", &source)]);
+    let result = project.verify(&fix(&project, "return 1"), &["--all-tests"]).expect(0).json();
+    assert_eq!([&result["after"]["passed"], &result["after"]["failed"]], [&json!(16), &json!(0)], "{result:#}");
+
+    let project = suite(&[("test_z.py", "import m0\ndef test():\n    assert m0.value() < 5\n")]);
+    let output = &project.verify(&fix(&project, "return 7"), &[]).expect(1).json()["output"];
+    assert_has(output, "test_z.py:3: in test");
+    assert_has(output, "where 7 = <function value");
+}

@@ -3,7 +3,7 @@
 //! Precompiled code loads only into an engine with the settings that compiled it. So the build script
 //! that compiles the built-in agents and the sandbox that runs them both get their engine here.
 
-use wasmtime::{Config, Engine, OptLevel, WasmFeatures};
+use wasmtime::{Config, Engine, OptLevel, Strategy, WasmFeatures};
 
 /// The size of a guest's stack. CPython needs this much to turn runaway recursion into
 /// `RecursionError` before it traps.
@@ -20,6 +20,14 @@ pub fn native() -> wasmtime::Result<Engine> {
 /// An engine for this machine that compiles sooner, for code that runs once. [`native`] loads what it makes.
 pub fn unoptimised() -> wasmtime::Result<Engine> {
     Engine::new(config().cranelift_opt_level(OptLevel::None))
+}
+
+/// An engine for this machine that compiles soonest, with Winch, to code that is slower and loads into no other.
+///
+/// Winch lacks the later WebAssembly proposals. It is used only on x86-64, because wasmtime promises security
+/// fixes on no other processor, and Cranelift is the better tried there.
+pub fn single_pass() -> wasmtime::Result<Engine> {
+    if cfg!(target_arch = "x86_64") { Engine::new(config().strategy(Strategy::Winch)) } else { unoptimised() }
 }
 
 /// An engine whose code runs on every processor of `target`, for code that ships in the binary.

@@ -5,7 +5,7 @@
 use std::fs::File;
 use std::hash::{Hash, Hasher};
 use std::io;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use bytes::Bytes;
@@ -15,7 +15,7 @@ use palisade_policy::toml_file::read_limited;
 
 use crate::cache::{Cache, Namespace, Staging};
 use crate::error::{CompileError, Error};
-use crate::protocol::{self, Job, RemoteError, Setup};
+use crate::protocol::{self, Effort, Job, RemoteError, Setup};
 use crate::run::{Compiled, Program};
 use crate::supervisor::Sandbox;
 
@@ -37,7 +37,7 @@ impl Sandbox {
 
     /// The program that [`Self::compile_as`] kept under `id`, if its seal is still valid.
     pub fn compiled(&self, cache: &Cache, id: &str) -> Result<Option<Program>, Error> {
-        Ok(cache.path(Namespace::Code, &entry_name(id)?).map(|path| Program::Compiled(Compiled(path))))
+        Ok(cache.path(Namespace::Code, &entry_name(id)?).map(cached))
     }
 
     /// Like [`Self::compile`], for a caller whose `id` names the contents of `wasm`.
@@ -47,8 +47,8 @@ impl Sandbox {
         }
         let staging = cache.stage()?;
         let staged = staging.path().join("code");
-        self.compile_to(&staged, true, wasm, time).await?;
-        Ok(Program::Compiled(Compiled(cache.adopt(Namespace::Code, &entry_name(id)?, &staged)?)))
+        self.compile_to(&staged, Effort::Optimised, wasm, time).await?;
+        Ok(cached(cache.adopt(Namespace::Code, &entry_name(id)?, &staged)?))
     }
 
     /// Keeps the precompiled code in `file` under `id`, if it has the BLAKE3 `digest`.
@@ -63,20 +63,26 @@ impl Sandbox {
         if blake3::Hasher::new().update_reader(File::open(&staged)?)?.finalize().to_hex().as_str() != digest {
             return Ok(None);
         }
-        Ok(Some(Program::Compiled(Compiled(cache.adopt(Namespace::Code, &entry_name(id)?, &staged)?))))
+        Ok(Some(cached(cache.adopt(Namespace::Code, &entry_name(id)?, &staged)?)))
     }
 
     /// Compiles a program that is not worth caching. It lasts as long as `staging`.
     ///
     /// The caller must let no confined process write at the top of `staging`, because the code has no seal.
-    pub async fn compile_into(&self, staging: &Staging, wasm: Bytes, time: Duration) -> Result<Program, Error> {
+    pub async fn compile_into(
+        &self,
+        staging: &Staging,
+        effort: Effort,
+        wasm: Bytes,
+        time: Duration,
+    ) -> Result<Program, Error> {
         let path = staging.path().join(blake3::hash(&wasm).to_hex().as_str());
-        self.compile_to(&path, false, wasm, time).await?;
-        Ok(Program::Compiled(Compiled(path)))
+        self.compile_to(&path, effort, wasm, time).await?;
+        Ok(Program::Compiled(Compiled { path, effort }))
     }
 
-    async fn compile_to(&self, path: &Path, optimise: bool, wasm: Bytes, time: Duration) -> Result<(), Error> {
-        let setup = Setup { memory: MAX_COMPILE_MEMORY, job: Job::Compile { optimise } };
+    async fn compile_to(&self, path: &Path, effort: Effort, wasm: Bytes, time: Duration) -> Result<(), Error> {
+        let setup = Setup { memory: MAX_COMPILE_MEMORY, job: Job::Compile(effort) };
         let (mut child, mut socket) = self.spawn(setup, File::create(path)?).await?;
         let answer = tokio::time::timeout(time, async {
             socket.send(wasm).await.ok()?;
@@ -92,6 +98,11 @@ impl Sandbox {
             Err(_) => Err(CompileError::TimedOut(time).into()),
         }
     }
+}
+
+/// The program in the cache's entry at `path`.
+fn cached(path: PathBuf) -> Program {
+    Program::Compiled(Compiled { path, effort: Effort::Optimised })
 }
 
 /// The name in the cache of the code for `id`.

@@ -26,7 +26,7 @@ pub use compile::read_input;
 pub use error::{CompileError, Error};
 pub use native::NativeOutput;
 pub use palisade_tree::{DirEntry, EntryKind, MAX_FILE_SIZE, Tree};
-pub use protocol::{Entry, Finished, Jail, Jailed, Journal, Native, NativeError, Outcome, RemoteError, Wall};
+pub use protocol::{Effort, Entry, Finished, Jail, Jailed, Journal, Native, NativeError, Outcome, RemoteError, Wall};
 pub use run::{HostCalls, Mount, NoHost, NotAnAgent, Program, Run};
 pub use supervisor::Sandbox;
 pub use worker::system::{SECOND_WALL, die_with_parent};

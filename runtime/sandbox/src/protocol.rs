@@ -230,17 +230,28 @@ pub(crate) struct Setup {
     pub job: Job,
 }
 
+/// How much time the compiler spends on making a program fast.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Effort {
+    /// For code that is cached.
+    Optimised,
+    /// For code that runs once.
+    Unoptimised,
+    /// For code of which little ever runs, and which uses none of the later WebAssembly proposals.
+    SinglePass,
+}
+
 /// What a worker is started for.
 #[derive(Debug, Serialize, Deserialize)]
 pub(crate) enum Job {
     /// Compile the Wasm in the next frame to standard output.
-    Compile { optimise: bool },
+    Compile(Effort),
     /// Answer each frame with what the executable's parser makes of it.
     Parse(String),
     /// Run components that are part of the executable, side by side.
     RunBuiltIn,
     /// Run the precompiled code in this file, which the supervisor has checked.
-    RunFile(PathBuf),
+    RunFile(PathBuf, Effort),
     /// Start this command, confined, and answer whether it succeeded.
     Native(Box<Native>),
     /// Start this command in a jail, and answer how it ended.

@@ -9,7 +9,7 @@ use bytes::Bytes;
 use palisade_policy::Limits;
 use palisade_tree::Tree;
 
-use crate::protocol::{Entry, Journal, MountSpec, RunSpec};
+use crate::protocol::{Effort, Entry, Journal, MountSpec, RunSpec};
 
 /// Something that can be run.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -22,7 +22,10 @@ pub enum Program {
 
 /// A file of native code. Only this crate can make one, because loading the file runs it natively.
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub struct Compiled(pub(crate) PathBuf);
+pub struct Compiled {
+    pub(crate) path: PathBuf,
+    pub(crate) effort: Effort,
+}
 
 /// A directory at the top of a guest's filesystem.
 #[derive(Clone)]

@@ -90,7 +90,9 @@ impl Sandbox {
     pub async fn run_alone(&self, run: Run, host: &mut impl HostCalls) -> Result<Finished, Error> {
         let (job, code_size) = match &run.program {
             Program::BuiltIn(_) => (Job::RunBuiltIn, 0),
-            Program::Compiled(Compiled(path)) => (Job::RunFile(path.clone()), path.metadata()?.len()),
+            Program::Compiled(Compiled { path, effort }) => {
+                (Job::RunFile(path.clone(), *effort), path.metadata()?.len())
+            }
         };
         // Allow for the output three times, because it is copied twice on its way to the supervisor.
         let output = 3 * run.limits.output.0.min(protocol::MAX_FRAME as u64);

@@ -31,7 +31,7 @@ pub use extensions::Extensions;
 pub use guest::Guest;
 
 use crate::fs::Blocks;
-use crate::protocol::{self, Job, Ready, RemoteError, Setup, Socket, Wall};
+use crate::protocol::{self, Effort, Job, Ready, RemoteError, Setup, Socket, Wall};
 use serve::Programs;
 
 /// Serves the supervisor on standard input until it goes away.
@@ -79,7 +79,7 @@ async fn start(extensions: &Extensions) -> Result<()> {
     let mut linker = Linker::new(&engine);
     guest::link_wasi(&mut linker)?;
     (extensions.link)(&mut linker)?;
-    if let Job::Compile { .. } = job {
+    if let Job::Compile(_) = job {
         let wasm = next_frame(&mut socket).await?;
         let compiled = adapt::compile(&engine, &wasm).and_then(|code| Ok(file.write_all(&code)?));
         socket.send(protocol::encode(&compiled.map_err(|error| RemoteError::with_causes(&error)))).await?;
@@ -90,9 +90,10 @@ async fn start(extensions: &Extensions) -> Result<()> {
 
 /// Confines this process, and loads the precompiled code that `job` names, if it names any.
 fn confine_and_load(job: &Job, memory: u64) -> Result<(Engine, Option<Component>, Wall)> {
-    let code = if let Job::RunFile(path) = job { Some(path.as_path()) } else { None };
+    let code = if let Job::RunFile(path, _) = job { Some(path.as_path()) } else { None };
     let engine = match job {
-        Job::Compile { optimise: false } => palisade_engine::unoptimised()?,
+        Job::Compile(Effort::Unoptimised) => palisade_engine::unoptimised()?,
+        Job::Compile(Effort::SinglePass) | Job::RunFile(_, Effort::SinglePass) => palisade_engine::single_pass()?,
         _ => palisade_engine::native()?,
     };
     // In a static binary, the first use of WASI's randomness opens `/dev/urandom`, which the wall would refuse.

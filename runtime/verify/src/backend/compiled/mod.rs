@@ -18,7 +18,7 @@ use futures::FutureExt;
 use futures::future::BoxFuture;
 use palisade_change::View;
 use palisade_report::shorten;
-use palisade_sandbox::{self as sandbox, Program, Run, Tree};
+use palisade_sandbox::{self as sandbox, Effort, Program, Run, Tree};
 
 pub(super) use built::{Binary, Built, Code, Doctest, HostCheck, MAX_OUTPUT, not_compiled};
 pub(super) use gaps::{GapSigns, UnsupportedCall, mark_unsupported};
@@ -36,6 +36,9 @@ use crate::results::{Gap, Selection, Suite, TestResult, file_of};
 
 /// What is particular to a compiled language.
 pub(super) trait Compiler: Send + Sync + 'static {
+    /// How its test binaries are compiled from Wasm to native code.
+    const EFFORT: Effort = Effort::Unoptimised;
+
     /// The compiler and its target, for a person to read.
     fn runtime(&self) -> String;
 
@@ -171,7 +174,8 @@ impl<C: Compiler> CompiledEnvironment<C> {
     async fn program(&self, wasm: &Bytes) -> Result<Program, Error> {
         let (Project { tools, limits, .. }, digest) = (&self.build_dir.project, blake3::hash(wasm));
         let cell = self.programs.lock().unwrap().entry(digest).or_default().clone();
-        let compile = || tools.sandbox.compile_into(&self.build_dir.staging, wasm.clone(), limits.compile_time.0);
+        let compile =
+            || tools.sandbox.compile_into(&self.build_dir.staging, C::EFFORT, wasm.clone(), limits.compile_time.0);
         Ok(cell.get_or_try_init(compile).await?.clone())
     }
 

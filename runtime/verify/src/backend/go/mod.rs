@@ -13,7 +13,7 @@ use std::sync::Arc;
 use futures::FutureExt;
 use futures::future::BoxFuture;
 use palisade_change::View;
-use palisade_sandbox::{Mount, Run, Tree};
+use palisade_sandbox::{Effort, Mount, Run, Tree};
 
 use self::command::{Platform, Toolchain};
 use self::module::Module;
@@ -47,6 +47,9 @@ impl Backend for Go {
 }
 
 impl Compiler for Toolchain {
+    // Each test binary has Go's whole runtime and much of its library, which take Cranelift seconds.
+    const EFFORT: Effort = Effort::SinglePass;
+
     fn runtime(&self) -> String {
         match self.target {
             Platform::Wasi => format!("Go {} for wasip1", self.version),
