@@ -292,7 +292,7 @@ def test_names_that_are_out_of_sight():
         "other or value > 5 and missing",
         "value and [value, 'é%s'] == [1, 2]",
         "0 < (found := value + 1) < 2",
-        "not all(item <= value for item in [1])",
+        "not all([item <= value for item in [1]])",
         "max(*[value, 0], key=abs) is other",
     ];
     // With a message, an assertion is rewritten by pytest alone.

@@ -17,6 +17,8 @@ Rewriter: Any = rewrite.AssertionRewriter
 rewrite_in_full = Rewriter.visit_Assert
 # The name of the explaining code's file, which no traceback should show as the project's.
 FILE = "<explanation>"
+# Of the kinds of node that the rewriter makes, those that need a line and a column.
+HAVE_A_PLACE = {*ast.expr.__subclasses__(), *ast.stmt.__subclasses__(), ast.keyword}
 
 
 def install() -> None:
@@ -71,10 +73,10 @@ def _locate(statements: list[ast.stmt], assertion: ast.Assert) -> None:
     place = {name: getattr(assertion, name) for name in assertion._attributes}
     pending: list[Any] = list(statements)
     for node in pending:
-        if isinstance(node, list):
+        if type(node) is list:
             pending += node
-        elif isinstance(node, ast.AST):
+        elif type(node) in HAVE_A_PLACE:
             fields = node.__dict__
             pending += fields.values()
-            if node._attributes and fields.get("lineno") is None:
+            if fields.get("lineno") is None:
                 fields.update(place)
