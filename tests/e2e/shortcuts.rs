@@ -265,6 +265,7 @@ fn javascript_files_and_go_packages_are_left_out_too() {
 fn a_failed_assertion_is_explained_as_pytest_explains_it() {
     let tests = r#"
 import m0, pytest
+from unittest import mock
 
 LIMIT = 2
 
@@ -278,13 +279,20 @@ class Holder:
         __hidden = 1
         assert __hidden == 2
 
-def in_a_class(outer):
+def in_a_class(LIMIT):
     class Body:
-        assert outer == 2
+        assert LIMIT == 2
 
-def test_names_that_are_out_of_sight():
-    assert message_of(Holder().private).startswith("assert ")
-    assert message_of(in_a_class, 1).startswith("assert ")
+def test_names_that_a_frame_does_not_show():
+    assert message_of(Holder().private).startswith("assert 1 == 2")
+    assert message_of(in_a_class, 1).startswith("assert 1 == 2")
+
+def test_under_mocks():
+    for name in "builtins.__import__ builtins.exec builtins.set collections.deque ast.walk".split():
+        value = 1
+        with pytest.raises(AssertionError) as raised, mock.patch(name, side_effect=ImportError):
+            assert abs(value) is None
+        assert str(raised.value).startswith("assert 1 is None")
 "#;
     let conditions = [
         "value == LIMIT",
@@ -308,7 +316,7 @@ def test_names_that_are_out_of_sight():
     }
     let project = suite(&[("test_messages.py", &source)]);
     let result = project.verify(&fix(&project, "return 1"), &["--all-tests"]).expect(0).json();
-    assert_eq!([&result["after"]["passed"], &result["after"]["failed"]], [&json!(16), &json!(0)], "{result:#}");
+    assert_eq!([&result["after"]["passed"], &result["after"]["failed"]], [&json!(17), &json!(0)], "{result:#}");
 
     let project = suite(&[("test_z.py", "import m0\ndef test():\n    assert m0.value() < 5\n")]);
     let output = &project.verify(&fix(&project, "return 7"), &[]).expect(1).json()["output"];

@@ -1,68 +1,118 @@
 """Speeds up the rewriting of assertions, which is cached natively but done in every run here.
 
 Most of a rewritten assertion is the code that explains a failure. That code is left out, and is
-made only if the assertion fails. The code that decides whether it fails is pytest's own.
+made only if the assertion fails. All of it is pytest's own, and does what it would do in place.
 """
 
 from __future__ import annotations
 
 import ast
-import functools
-import warnings
+import builtins
+import collections
+import itertools
+import pickle
+import sys
+from types import CodeType
 from typing import Any
 
 from _pytest.assertion import rewrite
 
+# A test may have mocked any built-in when its assertion fails, so this module has its own copy.
+globals()["__builtins__"] = vars(builtins).copy()
+
 Rewriter: Any = rewrite.AssertionRewriter
-rewrite_in_full = Rewriter.visit_Assert
-# The name of the explaining code's file, which no traceback should show as the project's.
+rewrite_module, rewrite_in_full = Rewriter.run, Rewriter.visit_Assert
+current_frame = sys._getframe
 FILE = "<explanation>"
 # Of the kinds of node that the rewriter makes, those that need a line and a column.
 HAVE_A_PLACE = {*ast.expr.__subclasses__(), *ast.stmt.__subclasses__(), ast.keyword}
+BLOCKS = ("body", "orelse", "finalbody", "handlers", "cases")
+# How many frames the rewriter may use beyond the project's own limit.
+SPARE_FRAMES = 2000
+
+# The namespace of each module that making an explanation relies on, and what it held at first.
+_unmocked: list[tuple[dict[str, Any], dict[str, Any]]] = []
 
 
 def install() -> None:
     """Changes the rewriter of the component's own pytest."""
-    Rewriter.visit_Assert = _rewrite_without_explanation
+    Rewriter.run, Rewriter.visit_Assert = _rewrite_module, _rewrite_assertion
     vars(rewrite).update(traverse_node=lambda _: (), explain_failure=explain_failure)
+    for module in (ast, builtins, collections, itertools, pickle, rewrite):
+        _unmocked.append((vars(module), vars(module).copy()))
+    functions = {name: vars(sys)[name] for name in ("getrecursionlimit", "setrecursionlimit")}
+    _unmocked.append((vars(sys), functions))
 
 
-def _rewrite_without_explanation(rewriter: Any, assertion: ast.Assert) -> list[ast.stmt]:
+def _rewrite_module(rewriter: Any, module: ast.Module) -> None:
+    rewriter.explained_later = set()
+    if not rewriter.enable_assertion_pass_hook:
+        _find_movable(module, rewriter.explained_later, in_function=False, in_class=False)
+    rewrite_module(rewriter, module)
+
+
+def _find_movable(node: ast.AST, found: set[ast.Assert], in_function: bool, in_class: bool) -> None:
+    """Adds the assertions under `node` whose explanations need only their frames' variables.
+
+    That is not so in a class's body, for a class's `__private` names, or with a message.
+    """
+    if isinstance(node, ast.Assert):
+        names = ast.walk(node) if in_class else ()
+        has_private = any(isinstance(name, ast.Name) and name.id[:2] == "__" for name in names)
+        if in_function and node.msg is None and not has_private:
+            found.add(node)
+        return
+    if isinstance(node, ast.ClassDef):
+        in_function, in_class = False, True
+    elif isinstance(node, (ast.FunctionDef, ast.AsyncFunctionDef)):
+        in_function = True
+    for block in BLOCKS:
+        for child in getattr(node, block, ()):
+            _find_movable(child, found, in_function, in_class)
+
+
+def _rewrite_assertion(rewriter: Any, assertion: ast.Assert) -> list[ast.stmt]:
     statements: list[ast.stmt] = rewrite_in_full(rewriter, assertion)
-    # A message is the project's own code, and has to run in its place.
-    if assertion.msg is None and not rewriter.enable_assertion_pass_hook:
+    if assertion in getattr(rewriter, "explained_later", ()):
         on_failure = rewriter.expl_stmts
-        source_and_place = (rewriter.source, assertion.lineno, assertion.col_offset)
-        scopes = [ast.Call(rewriter.builtin(name), [], []) for name in ("globals", "locals")]
         del on_failure[:-1]
-        on_failure[0].exc.args = [
-            rewriter.helper("explain_failure", *map(ast.Constant, source_and_place), *scopes)
-        ]
+        packed = ast.Constant(pickle.dumps(assertion))
+        on_failure[0].exc.args = [rewriter.helper("explain_failure", packed)]
     _locate(statements, assertion)
     return statements
 
 
-def explain_failure(
-    source: bytes, line: int, column: int, module_scope: dict[str, Any], local_scope: dict[str, Any]
-) -> str:
-    """pytest's message for the assertion at that place, whose parts' values are in the scopes."""
-    rewriter, assertion = Rewriter(FILE, None, source), _assertions_in(source)[line, column]
+def explain_failure(packed: bytes) -> Any:
+    """pytest's message for the pickled assertion, which has just failed in the calling frame."""
+    frame = current_frame(1)
+    variables = dict(frame.f_locals)
+    mocked = [
+        (space, {name: space[name] for name in first if name in space})
+        for space, first in _unmocked
+    ]
+    for space, first in _unmocked:
+        space.update(first)
+    limit = sys.getrecursionlimit()
+    try:
+        sys.setrecursionlimit(limit + SPARE_FRAMES)
+        steps, message = _compile_explanation(pickle.loads(packed))
+    finally:
+        sys.setrecursionlimit(limit)
+        for space, values in mocked:
+            space.update(values)
+    exec(steps, frame.f_globals, variables)
+    return eval(message, frame.f_globals, variables)
+
+
+def _compile_explanation(assertion: ast.Assert) -> tuple[CodeType, CodeType]:
+    """The statements that prepare the message, and the expression that gives it."""
+    rewriter = Rewriter(FILE, None, b"")
     _locate(rewrite_in_full(rewriter, assertion), assertion)
     *steps, raising = rewriter.expl_stmts
-    message = ast.Expression(raising.exc.args[0])
-    try:
-        exec(compile(ast.Module(steps, []), FILE, "exec"), module_scope, local_scope)
-        return str(eval(compile(message, FILE, "eval"), module_scope, local_scope))
-    except NameError:
-        # The scopes lack a class's `__private` names, and the outer variables of a class's body.
-        return ast.unparse(assertion)
-
-
-@functools.lru_cache(maxsize=2)
-def _assertions_in(source: bytes) -> dict[tuple[int, int], ast.Assert]:
-    with warnings.catch_warnings(action="ignore"):
-        nodes = ast.walk(ast.parse(source))
-    return {(node.lineno, node.col_offset): node for node in nodes if isinstance(node, ast.Assert)}
+    return (
+        compile(ast.Module(steps, []), FILE, "exec"),
+        compile(ast.Expression(raising.exc.args[0]), FILE, "eval"),
+    )
 
 
 def _locate(statements: list[ast.stmt], assertion: ast.Assert) -> None:
