@@ -10,7 +10,6 @@ import ast
 import builtins
 import collections
 import itertools
-import pickle
 import sys
 from types import CodeType
 from typing import Any
@@ -29,7 +28,12 @@ HAVE_A_PLACE = {*ast.expr.__subclasses__(), *ast.stmt.__subclasses__(), ast.keyw
 BLOCKS = ("body", "orelse", "finalbody", "handlers", "cases")
 # How many frames the rewriter may use beyond the project's own limit.
 SPARE_FRAMES = 2000
+# A longer assertion is likely to hold much data, which is not worth keeping as a tree.
+MOST_LINES = 10
+UNUSED = ast.Name("unused", ast.Load())
 
+# The assertions that were rewritten without their explanations.
+_waiting: list[ast.Assert] = []
 # The namespace of each module that making an explanation relies on, and what it held at first.
 _unmocked: list[tuple[dict[str, Any], dict[str, Any]]] = []
 
@@ -38,7 +42,7 @@ def install() -> None:
     """Changes the rewriter of the component's own pytest."""
     Rewriter.run, Rewriter.visit_Assert = _rewrite_module, _rewrite_assertion
     vars(rewrite).update(traverse_node=lambda _: (), explain_failure=explain_failure)
-    for module in (ast, builtins, collections, itertools, pickle, rewrite):
+    for module in (ast, builtins, collections, itertools, rewrite):
         _unmocked.append((vars(module), vars(module).copy()))
     functions = {name: vars(sys)[name] for name in ("getrecursionlimit", "setrecursionlimit")}
     _unmocked.append((vars(sys), functions))
@@ -59,7 +63,8 @@ def _find_movable(node: ast.AST, found: set[ast.Assert], in_function: bool, in_c
     if isinstance(node, ast.Assert):
         names = ast.walk(node) if in_class else ()
         has_private = any(isinstance(name, ast.Name) and name.id[:2] == "__" for name in names)
-        if in_function and node.msg is None and not has_private:
+        is_short = (node.end_lineno or node.lineno) - node.lineno < MOST_LINES
+        if in_function and node.msg is None and is_short and not has_private:
             found.add(node)
         return
     if isinstance(node, ast.ClassDef):
@@ -71,19 +76,39 @@ def _find_movable(node: ast.AST, found: set[ast.Assert], in_function: bool, in_c
             _find_movable(child, found, in_function, in_class)
 
 
+class WithoutExplanation(rewrite.AssertionRewriter):
+    """Gives the same condition and variables as pytest's rewriter, but builds no explanation."""
+
+    def helper(self, name: str, *args: ast.expr) -> ast.expr:
+        return UNUSED
+
+    def visit_Name(self, name: ast.Name) -> tuple[ast.Name, str]:
+        return name, self.explanation_param(UNUSED)
+
+    def pop_format_context(self, expl_expr: ast.expr) -> ast.Name:
+        self.stack.pop()
+        if self.stack:
+            self.explanation_specifiers = self.stack[-1]
+        next(self.variable_counter)
+        return UNUSED
+
+
 def _rewrite_assertion(rewriter: Any, assertion: ast.Assert) -> list[ast.stmt]:
-    statements: list[ast.stmt] = rewrite_in_full(rewriter, assertion)
     if assertion in getattr(rewriter, "explained_later", ()):
-        on_failure = rewriter.expl_stmts
+        quick: Any = WithoutExplanation(rewriter.module_path, None, rewriter.source)
+        statements: list[ast.stmt] = rewrite_in_full(quick, assertion)
+        on_failure = quick.expl_stmts
         del on_failure[:-1]
-        packed = ast.Constant(pickle.dumps(assertion))
-        on_failure[0].exc.args = [rewriter.helper("explain_failure", packed)]
+        on_failure[0].exc.args = [rewriter.helper("explain_failure", ast.Constant(len(_waiting)))]
+        _waiting.append(assertion)
+    else:
+        statements = rewrite_in_full(rewriter, assertion)
     _locate(statements, assertion)
     return statements
 
 
-def explain_failure(packed: bytes) -> Any:
-    """pytest's message for the pickled assertion, which has just failed in the calling frame."""
+def explain_failure(number: int) -> Any:
+    """pytest's message for the assertion of that number, which has failed in the calling frame."""
     frame = current_frame(1)
     variables = dict(frame.f_locals)
     mocked = [
@@ -95,7 +120,7 @@ def explain_failure(packed: bytes) -> Any:
     limit = sys.getrecursionlimit()
     try:
         sys.setrecursionlimit(limit + SPARE_FRAMES)
-        steps, message = _compile_explanation(pickle.loads(packed))
+        steps, message = _compile_explanation(_waiting[number])
     finally:
         sys.setrecursionlimit(limit)
         for space, values in mocked:

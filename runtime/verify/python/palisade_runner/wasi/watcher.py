@@ -18,6 +18,8 @@ from palisade_runner.watcher import Watcher
 
 # The runner's id in `sys.monitoring`. No debugger, profiler or coverage tool claims this number.
 TOOL = 4
+# Every exception is checked against these, and a union of them would be built anew each time.
+MAY_SHOW_A_GAP = (OSError, RuntimeError, ImportError, AttributeError)
 
 
 class WasiWatcher(Watcher):
@@ -58,7 +60,7 @@ class WasiWatcher(Watcher):
 
     def _on_raise(self, code: CodeType, _offset: int, error: BaseException) -> None:
         """Notes a gap behind an error that reaches the project's code, which may yet catch it."""
-        if not isinstance(error, OSError | RuntimeError | ImportError | AttributeError):
+        if not isinstance(error, MAY_SHOW_A_GAP):
             return
         if self.refusal or isinstance(error, RecursionError):
             return
