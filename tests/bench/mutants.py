@@ -40,7 +40,7 @@ PROJECTS = [
     Project("Python", "sqlparse==0.5.3", [], "sqlparse/**/*.py", 28),
     Project("Python", "tabulate==0.9.0", [], "tabulate/*.py", 28),
     Project("Python", "schedule==1.2.2", ["pytz==2025.2"], "schedule/*.py", 28),
-    # Its modules stand alone, so most of its test files are left out for a mutant.
+    # Its modules stand alone, so test files are left out for some of its mutants.
     Project("Python", "boltons==25.0.0", [], "boltons/*utils.py", 30),
     Project("JavaScript", "find-my-way@9.3.0", ["rfdc@1", "proxyquire@2"], "lib/**/*.js", 16),
     Project("JavaScript", "@fastify/merge-json-schemas@0.2.1", [], "lib/*.js", 22),
